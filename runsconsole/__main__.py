@@ -1,0 +1,3 @@
+from runsconsole.cli import main
+
+main()

@@ -1,0 +1,14 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+from django.conf import settings
+
+
+class RunsConsoleConfig(AppConfig):
+    name = "runsconsole"
+    verbose_name = "Runs Console"
+
+    def ready(self) -> None:
+        # Importing the Celery app makes it the default, which would displace a host project's.
+        if getattr(settings, "RUNSCONSOLE_STANDALONE", False):
+            import_module("runsconsole.celery")

@@ -1,0 +1,73 @@
+"""The `runsconsole` command: our management commands, and Django's too."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+import django
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import CommandError, ManagementUtility, get_commands
+
+from runsconsole.overview import overview, unknown_command
+
+_HELP_FLAGS = {"-h", "--help"}
+_MIGRATE_A_SERVER = {"demo", "up"}
+_MANAGE_MIGRATIONS = {"dbshell", "makemigrations", "migrate", "showmigrations", "sqlmigrate"}
+_NEED_NO_DATABASE = {
+    "check",
+    "collectstatic",
+    "compilemessages",
+    "diffsettings",
+    "findstatic",
+    "makemessages",
+    "sendtestemail",
+    "startapp",
+    "startproject",
+    "test",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    arguments = list(sys.argv[1:] if argv is None else argv) or ["help"]
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "runsconsole.settings")
+    # Last on the path, so that a stray runs.py or celery.py here cannot hide the real one.
+    sys.path.append(str(Path.cwd()))
+    try:
+        _run(arguments)
+    except (CommandError, ImproperlyConfigured) as error:
+        sys.exit(f"runsconsole: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _run(arguments: list[str]) -> None:
+    command = arguments[0]
+    if command in {"version", "--version"}:
+        sys.stdout.write(f"Runs Console {version('runs-console')}\n")
+        return
+
+    wants_help = command == "help" or not _HELP_FLAGS.isdisjoint(arguments)
+    if wants_help:
+        # Nothing is signed, and asking for help should leave no data folder behind.
+        os.environ.setdefault("RUNSCONSOLE_SECRET_KEY", "unused")
+    django.setup()
+
+    if command in _HELP_FLAGS or arguments == ["help"]:
+        sys.stdout.write(overview())
+        return
+    if command != "help" and command not in get_commands():
+        raise CommandError(unknown_command(command))
+    if not wants_help and command not in _NEED_NO_DATABASE:
+        _ready_database(command)
+    ManagementUtility(["runsconsole", *arguments]).execute()
+
+
+def _ready_database(command: str) -> None:
+    from runsconsole.schema import prepare_database, reach_database
+
+    if command in _MANAGE_MIGRATIONS:
+        reach_database()
+    else:
+        prepare_database(may_migrate_server=command in _MIGRATE_A_SERVER)

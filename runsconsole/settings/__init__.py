@@ -1,0 +1,37 @@
+"""Settings of the stand-alone site. Whatever differs between sites comes from the environment."""
+
+from runsconsole.settings.database import database_settings
+from runsconsole.settings.environment import data_folder
+from runsconsole.settings.logs import *  # noqa: F403
+from runsconsole.settings.secret_key import secret_key
+from runsconsole.settings.web import *  # noqa: F403
+
+DEBUG = False
+SECRET_KEY = secret_key(data_folder())
+
+INSTALLED_APPS = [
+    "runsconsole",
+    "runs",
+    "approvals",
+    "ledger",
+    "django_htmx",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+]
+
+DATABASES = {"default": database_settings(data_folder())}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+# Django storage holds ledger values, so no URL serves this folder.
+MEDIA_ROOT = data_folder() / "files"
+
+USE_TZ = True
+TIME_ZONE = "UTC"
+
+# A project that embeds the apps leaves this unset, and keeps its own Celery app.
+RUNSCONSOLE_STANDALONE = True

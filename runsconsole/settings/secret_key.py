@@ -1,0 +1,40 @@
+"""The key that signs sessions: given by the environment, or made once and kept."""
+
+import os
+import secrets
+from pathlib import Path
+
+from django.core.exceptions import ImproperlyConfigured
+
+from runsconsole.settings.environment import text
+
+
+def secret_key(folder: Path) -> str:
+    if given := text("RUNSCONSOLE_SECRET_KEY"):
+        return given
+    path = folder / "secret_key"
+    try:
+        if not path.exists():
+            _generate(path)
+        return path.read_text().strip()
+    except OSError as error:
+        raise ImproperlyConfigured(
+            f"Cannot use the data folder {folder}: {error.strerror}. "
+            "Set RUNSCONSOLE_HOME to a folder that you can write to."
+        ) from error
+
+
+def _generate(path: Path) -> None:
+    from filelock import FileLock  # Slow to import, and needed on the first start only.
+
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if path.exists():
+            return
+        # Readers take no lock, so the key appears under its name whole or not at all.
+        draft = path.with_suffix(".new")
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
+            file.write(secrets.token_urlsafe(50))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
