@@ -1,0 +1,39 @@
+"""Adding an account, whichever user model the project has."""
+
+from collections.abc import Iterable
+
+from django.contrib.auth import get_user_model
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+
+from approvals.roles import grant
+
+_TAKEN = "An account of that name exists already. Its roles can be changed in the admin."
+
+
+def check_new_name(name: str) -> None:
+    model = get_user_model()
+    name = model.normalize_username(name)
+    model._meta.get_field(model.USERNAME_FIELD).clean(name, None)  # type: ignore[union-attr]
+    # Names that differ only in case would read as one person in the audit trail.
+    if model._default_manager.filter(**{f"{model.USERNAME_FIELD}__iexact": name}).exists():
+        raise ValidationError(_TAKEN)
+
+
+def add_account(name: str, roles: Iterable[str], password: str | None) -> None:
+    """Without a password, the account can be named in commands but cannot log in."""
+    check_new_name(name)
+    model = get_user_model()
+    user = model(**{model.USERNAME_FIELD: model.normalize_username(name)})
+    if password == "":
+        raise ValidationError("The password is empty.")
+    if password is not None:
+        validate_password(password, user)
+    user.set_password(password)
+    with transaction.atomic():
+        try:
+            user.save()
+        except IntegrityError as error:
+            raise ValidationError(f"The database refused the account: {error}") from error
+        grant(user, *roles)
