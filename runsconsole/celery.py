@@ -9,6 +9,7 @@ import sys
 from typing import Any
 
 from celery import Celery, signals
+from django.core.exceptions import ImproperlyConfigured
 from django.db import close_old_connections
 
 from runsconsole.settings.environment import text
@@ -25,10 +26,15 @@ _REDIS_OPTIONS = {
 }
 _MEMORY_OPTIONS = {"polling_interval": 0.02}
 
+_redis_url = text("REDIS_URL")
+if _redis_url and not _redis_url.startswith(("redis://", "rediss://", "redis+socket:")):
+    # Celery would take anything else for the host name of an AMQP broker.
+    raise ImproperlyConfigured("REDIS_URL must look like redis://host:6379/0, or be unset.")
+
 app = Celery("runsconsole")
 app.conf.update(
-    broker_url=text("REDIS_URL", "memory://"),
-    broker_transport_options=_REDIS_OPTIONS if text("REDIS_URL") else _MEMORY_OPTIONS,
+    broker_url=_redis_url or "memory://",
+    broker_transport_options=_REDIS_OPTIONS if _redis_url else _MEMORY_OPTIONS,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     broker_channel_error_retry=True,

@@ -65,9 +65,10 @@ def _run(arguments: list[str]) -> None:
 
 
 def _ready_database(command: str) -> None:
-    from runsconsole.schema import prepare_database, reach_database
+    from runsconsole.schema import allow_long_transactions, prepare_database, reach_database
 
     if command in _MANAGE_MIGRATIONS:
         reach_database()
+        allow_long_transactions()
     else:
         prepare_database(may_migrate_server=command in _MIGRATE_A_SERVER)

@@ -37,6 +37,13 @@ def reach_database() -> None:
         ) from error
 
 
+def allow_long_transactions() -> None:
+    """A migration is no frozen worker: it may pause between statements for longer than a lease."""
+    if "options" in connection.settings_dict["OPTIONS"]:
+        with connection.cursor() as cursor:
+            cursor.execute("SET idle_in_transaction_session_timeout = 0")
+
+
 def _prepare_embedded(path: Path) -> None:
     try:
         # A new file is first opened under the lock: the switch to WAL does not wait its turn.
@@ -65,6 +72,7 @@ def _prepare_server(may_migrate: bool) -> None:
             f"The PostgreSQL database {connection.settings_dict['NAME']!r} has unapplied "
             "migrations. Run `runsconsole migrate`."
         )
+    allow_long_transactions()
     _migrate()
 
 
