@@ -1,6 +1,6 @@
 """Adding an account, whichever user model the project has."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from django.contrib.auth import get_user_model
 from django.contrib.auth.password_validation import validate_password
@@ -21,7 +21,7 @@ def check_new_name(name: str) -> None:
         raise ValidationError(_TAKEN)
 
 
-def add_account(name: str, roles: Iterable[str], password: str | None) -> None:
+def add_account(name: str, roles: Collection[str], password: str | None) -> None:
     """Without a password, the account can be named in commands but cannot log in."""
     check_new_name(name)
     model = get_user_model()
@@ -31,6 +31,8 @@ def add_account(name: str, roles: Iterable[str], password: str | None) -> None:
     if password is not None:
         validate_password(password, user)
     user.set_password(password)
+    if "admin" in roles and hasattr(user, "is_staff"):
+        user.is_staff = True  # Django's admin site lets nobody else in.
     with transaction.atomic():
         try:
             user.save()

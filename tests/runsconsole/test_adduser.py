@@ -4,7 +4,7 @@ import pytest
 from django.contrib.auth.models import User
 from django.core.management import CommandError, call_command
 
-from approvals.roles import grant
+from approvals.roles import grants_of
 
 pytestmark = [pytest.mark.django_db, pytest.mark.both_databases]
 
@@ -23,10 +23,14 @@ def typed(monkeypatch):
 
 def test_the_account_gets_every_role_named():
     call_command("adduser", "both", "--role", "operator", "--role", "reviewer")
-    grant(expected := User.objects.create_user("expected"), "operator", "reviewer")
-    groups = set(User.objects.get(username="both").groups.all())
-    assert len(groups) == 2
-    assert groups == set(expected.groups.all())
+    assert grants_of(User.objects.get()) == {("operator", ""), ("reviewer", "")}
+
+
+@pytest.mark.parametrize(("role", "status"), [("admin", 200), ("operator", 302)])
+def test_only_an_admin_gets_into_the_admin_site(client, role, status):
+    call_command("adduser", role, "--role", role)
+    client.force_login(User.objects.get())
+    assert client.get("/admin/").status_code == status
 
 
 def test_without_a_terminal_there_is_no_password_yet(capsys):
@@ -71,4 +75,4 @@ def test_an_existing_account_is_left_alone(name):
     user = User.objects.create_user("viewer")
     with pytest.raises(CommandError, match="exists already"):
         call_command("adduser", name, "--role", "admin")
-    assert not user.groups.exists()
+    assert not grants_of(user)
