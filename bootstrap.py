@@ -67,6 +67,8 @@ def sync(*, dev: bool) -> None:
         command += ["--quiet"]
     else:
         command += ["--python", sys.executable]
+        if sys.dont_write_bytecode:  # Else every command would compile Django afresh.
+            command += ["--compile-bytecode"]
     if run(*command) != 0:
         sys.exit(f"Could not set up {VENV}, for the reason above.")
 

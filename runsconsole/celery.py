@@ -33,7 +33,7 @@ if _redis_url and not _redis_url.startswith(("redis://", "rediss://", "redis+soc
 
 app = Celery("runsconsole")
 app.conf.update(
-    broker_url=_redis_url or "memory://",
+    broker_url=_redis_url or "memory://localhost/",
     broker_transport_options=_REDIS_OPTIONS if _redis_url else _MEMORY_OPTIONS,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,

@@ -30,6 +30,8 @@ class Site:
             "PYTHONUNBUFFERED": "1",
             "no_proxy": "127.0.0.1,localhost",
         }
+        # Without cached bytecode, each command takes over twice as long to start.
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)
         if database_url:
             self.env["DATABASE_URL"] = database_url
         if redis_url:
