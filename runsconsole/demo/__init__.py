@@ -1,0 +1,1 @@
+"""The demo: example workflows, and the sandbox services that they write to."""

@@ -1,0 +1,36 @@
+"""Gets a file's bytes, and turns away what is plainly not a table."""
+
+import stat
+from pathlib import Path
+
+from runsconsole.demo.invoices.records import UnreadableFile
+
+MAX_BYTES = 50_000_000
+
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
+    b"%PDF-": "a PDF",
+    b"\x1f\x8b": "compressed with gzip",
+}
+
+
+def load(path: Path) -> bytes:
+    try:
+        mode = path.stat().st_mode
+        if not stat.S_ISREG(mode):
+            kind = "a folder" if stat.S_ISDIR(mode) else "a pipe or device"
+            raise UnreadableFile(f"it is {kind}. Name a CSV or XLSX file.")
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except UnreadableFile:
+        raise
+    except FileNotFoundError:
+        raise UnreadableFile("there is no such file. Check the path.") from None
+    except (OSError, ValueError) as error:
+        raise UnreadableFile(f"it cannot be opened ({error}).") from None
+    if len(data) > MAX_BYTES:
+        raise UnreadableFile(f"it is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
+    for signature, kind in _OTHER_FORMATS.items():
+        if data.startswith(signature):
+            raise UnreadableFile(f"it is {kind}. Save the invoices as plain CSV or XLSX.")
+    return data
