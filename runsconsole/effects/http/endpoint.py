@@ -1,0 +1,66 @@
+"""Builds the requests of an `http_effect`."""
+
+import base64
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import httpx
+from pydantic_core import to_jsonable_python
+
+from runsconsole import Rejected, Secret
+from runsconsole.effects.http.calls import new_client
+from runsconsole.effects.http.templates import fill
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    own_client: httpx.Client | None
+    headers: Mapping[str, str]
+    auth: str
+    form: bool
+
+    @property
+    def client(self) -> httpx.Client:
+        return self.own_client or _shared_client()
+
+    def request(
+        self,
+        method: str,
+        template: str,
+        values: Mapping[str, Any],
+        credential: Secret | None,
+        body: Any = None,
+    ) -> httpx.Request:
+        secret = credential.reveal().strip() if credential is not None else ""
+        headers = {**self.headers, **(self._authorization(secret) if secret else {})}
+        try:
+            content: dict[str, Any] = {"data" if self.form else "json": to_jsonable_python(body)}
+            return self.client.build_request(
+                method,
+                fill(template, values),
+                headers=headers,
+                extensions={"secrets": [secret]},
+                **content,
+            )
+        except (httpx.InvalidURL, TypeError, ValueError) as error:
+            # Only the kind of error: its text may quote the credential.
+            raise Rejected(
+                f"The request was not sent: its address, headers or body cannot be encoded "
+                f"({type(error).__name__})."
+            ) from None
+
+    def _authorization(self, secret: str) -> dict[str, str]:
+        match self.auth.lower():
+            case "bearer":
+                return {"Authorization": f"Bearer {secret}"}
+            case "basic":
+                return {"Authorization": f"Basic {base64.b64encode(secret.encode()).decode()}"}
+        return {self.auth: secret}
+
+
+@cache
+def _shared_client() -> httpx.Client:
+    # Made on first use, so that a forked worker shares no socket with its parent.
+    return new_client()
