@@ -17,7 +17,8 @@ _CONTROLS = re.compile(rb"[\x01-\x08\x0e-\x19\x1c-\x1e]")
 # Read as Windows-1252, other scripts give runs of accents, other code pages give rare signs
 # inside words, and UTF-8 gives pairs that begin with a capital A.
 _GARBLED = re.compile(
-    r"[^\x00-\x7f\xa0]{4}|[\ufffdƒ†‡ˆ‰˜¤¦¨¬¯¸]|[A-Za-z][‚„¹³¿£][a-z]|[ÂÃ][\xa0-\xbf]"  # noqa: RUF001
+    r"[^\x00-\x7f\xa0]{4}|[\ufffdŸƒ†‡ˆ‰˜¤¦¨¬¯¸]|[ÂÃ][\xa0-\xbf]"  # noqa: RUF001
+    r"|[A-Za-zà-ÿ][‚„¹³¿£][a-z]|[a-z][ŽŠŒ]"  # noqa: RUF001
 )
 _FIX = "Save it as CSV UTF-8, or give its encoding, such as encoding='cp1251'."
 

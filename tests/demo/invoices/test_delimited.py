@@ -42,7 +42,10 @@ def test_however_it_was_saved_the_invoices_are_the_same(read, way):
     assert found.conflicts == []
 
 
-@pytest.mark.parametrize(("name", "encoding"), [("Бумага", "cp1251"), ("Müller", "cp850")])
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("Бумага", "cp1251"), ("Müller", "cp850"), ("Café", "mac_roman"), ("Spółka", "cp1250")],
+)
 def test_another_encoding_is_asked_for_rather_than_garbled(read, name, encoding):
     content = f"No,Amount,Supplier\n1,5,{name}\n".encode(encoding)
     with pytest.raises(UnreadableFile, match=r"line 2 .* encoding="):
