@@ -1,0 +1,91 @@
+"""Every change to an approval, each with its audit event. Callers hold the run's lock."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.dispatch import Signal
+
+from approvals.models import Approval
+from approvals.policy import fate
+from ledger import audit, clock, conf
+from ledger.models import Blocker, Ledger
+from ledger.text import clean
+
+State = Approval.State
+
+approval_asked = Signal()
+"""Sent with `approval`, inside the transaction that makes the request."""
+
+
+def ask(
+    ledger: Ledger, actor: audit.Actor, seconds: float | None = None, **fields: Any
+) -> Approval:
+    approval = Approval.objects.create(
+        ledger=ledger,
+        requested_at=clock.now(),
+        expires_at=clock.after(seconds or conf.number("APPROVAL_SECONDS", 3 * 86400)),
+        **fields,
+    )
+    _audit(ledger, approval, actor, "asked", "Asked for approval", approval.reason)
+    approval_asked.send(Approval, approval=approval)
+    return approval
+
+
+def decide(ledger: Ledger, approval: Approval, user: Any, state: State, note: str) -> None:
+    approval.state, approval.decision_note = state, clean(note, 4000)
+    approval.decided_by, approval.decided_at = user, clock.now()
+    approval.save()
+    _audit(ledger, approval, user, state.value, state.label, note)
+    _unlink(approval)
+
+
+def use(ledger: Ledger, approval: Approval, actor: audit.Actor, key: str = "") -> None:
+    """Bind it to one write. It then covers only attempts at that write."""
+    if approval.state != State.USED:
+        approval.state, approval.bound_key, approval.used_at = State.USED, key, clock.now()
+        approval.save()
+        _audit(ledger, approval, actor, "used", "Used the approval")
+
+
+def expire(ledger: Ledger, approval: Approval) -> None:
+    approval.state = State.EXPIRED
+    approval.save()
+    _audit(ledger, approval, audit.ENGINE, "expired", "The approval expired")
+    _unlink(approval)
+
+
+def void(ledger: Ledger, approval: Approval, why: str, actor: audit.Actor = audit.ENGINE) -> None:
+    approval.state, approval.void_reason = State.VOID, clean(why)
+    approval.save()
+    _audit(ledger, approval, actor, "void", "The approval is void", why)
+    _unlink(approval)
+
+
+def live(ledger: Ledger) -> QuerySet[Approval]:
+    """Those that are pending, or given and not yet used."""
+    return Approval.objects.filter(ledger=ledger, state__in=Approval.LIVE)
+
+
+def void_all(ledger: Ledger, why: str, **which: Any) -> None:
+    for approval in live(ledger).filter(**which):
+        void(ledger, approval, why)
+
+
+def _unlink(approval: Approval) -> None:
+    """The blockers that a recovery request would have ended are the operator's again."""
+    if approval.kind == Approval.Kind.ACTION:
+        given = approval.state == State.APPROVED
+        Blocker.objects.filter(ledger_id=approval.ledger_id, request=approval.pk).update(
+            request=None,
+            note="" if given else clean(f"{approval.title}: {fate(approval)}"),
+            needs_new_request=approval.state == State.EXPIRED,
+        )
+
+
+def _audit(
+    ledger: Ledger, approval: Approval, actor: audit.Actor, kind: str, what: str, reason: str = ""
+) -> None:
+    data = {"approval": str(approval.pk), "digest": approval.digest}
+    audit.record(
+        ledger, actor, f"approval_{kind}", f"{what}: {approval.title}", reason=reason, data=data
+    )

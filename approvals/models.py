@@ -1,0 +1,101 @@
+import uuid
+
+from django.conf import settings
+from django.db import models
+
+from ledger.fields import JSONText
+from ledger.models import Ledger
+
+
+class Role(models.TextChoices):
+    VIEWER = "viewer"
+    OPERATOR = "operator"
+    REVIEWER = "reviewer"
+    ADMIN = "admin"
+
+
+class RoleGrant(models.Model):
+    """One role of one user, for one workflow or for all."""
+
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, related_name="runsconsole_roles"
+    )
+    role = models.CharField(max_length=10, choices=Role)
+    workflow = models.CharField(max_length=100, blank=True, help_text="Empty for every workflow.")
+
+    class Meta:
+        db_table = "runsconsole_role"
+        constraints = (
+            models.UniqueConstraint(fields=["user", "role", "workflow"], name="rc_role_once"),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.role} of {self.workflow or 'every workflow'}"
+
+
+class Approval(models.Model):
+    """A request that covers one action with exactly the terms shown, once, until it expires."""
+
+    class Kind(models.TextChoices):
+        EFFECT = "effect"
+        STEP = "step"
+        REVIEW = "review"
+        ACTION = "action", "Recovery action"
+
+    class State(models.TextChoices):
+        PENDING = "pending"
+        APPROVED = "approved"
+        USED = "used"
+        SENT_BACK = "sent_back"
+        REJECTED = "rejected"
+        EXPIRED = "expired"
+        VOID = "void"
+
+    LIVE = (State.PENDING, State.APPROVED)
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    ledger = models.ForeignKey(Ledger, models.CASCADE)
+    workflow = models.CharField(max_length=100)
+    kind = models.CharField(max_length=10, choices=Kind)
+    action = models.CharField(max_length=20, default="", help_text="The recovery action, if any.")
+    scope = models.TextField(default="")
+    path = models.TextField(default="", help_text="Of the call that it is about, if any.")
+    item_key = models.TextField(default="")
+    title = models.TextField()
+    terms = JSONText(default=list, help_text="Its exact scope, as [label, value] pairs.")
+    details = JSONText(default=dict, help_text="An action's parameters, or a review's artifact.")
+    digest = models.CharField(max_length=32)
+    basis = models.TextField(default="", help_text="JSON: the assumptions it rests on, by digest.")
+    state = models.CharField(max_length=10, choices=State, default=State.PENDING)
+    requested_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    reason = models.TextField(default="")
+    requested_at = models.DateTimeField()
+    expires_at = models.DateTimeField()
+    decided_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    decided_at = models.DateTimeField(null=True)
+    decision_note = models.TextField(default="")
+    void_reason = models.TextField(default="")
+    bound_key = models.CharField(max_length=64, default="", help_text="The write it was used for.")
+    used_at = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "runsconsole_approval"
+        constraints = (
+            models.CheckConstraint(
+                condition=models.Q(decided_by=None)
+                | models.Q(requested_by=None)
+                | ~models.Q(decided_by=models.F("requested_by")),
+                name="rc_approval_two_people",
+            ),
+        )
+        indexes = (
+            models.Index(fields=["state", "expires_at"], name="rc_approval_state"),
+            models.Index(fields=["ledger", "path"], name="rc_approval_path"),
+        )
+
+    def __str__(self) -> str:
+        return self.title

@@ -1,0 +1,1 @@
+"""What a run has done: checkpoints, effects, items, assumptions, artifacts and audit trail."""

@@ -1,0 +1,49 @@
+"""Appends to a ledger's audit trail."""
+
+import json
+from typing import Any
+
+from django.contrib.auth.base_user import AbstractBaseUser
+
+from ledger import clock
+from ledger.models import AuditEvent, Ledger
+from ledger.text import clean, scrub
+
+ENGINE = "engine"
+Actor = AbstractBaseUser | str
+"""A person, or the name of a worker or of the engine."""
+
+
+def name_of(actor: Actor) -> str:
+    return actor if isinstance(actor, str) else actor.get_username()
+
+
+def record(
+    ledger: Ledger,
+    actor: Actor,
+    kind: str,
+    message: str,
+    *,
+    reason: str = "",
+    states: tuple[str, str] = ("", ""),
+    data: dict[str, Any] | None = None,
+) -> AuditEvent:
+    """Call this in the transaction that makes the change, with `ledger` read under the lock."""
+    event = AuditEvent(
+        ledger=ledger,
+        number=ledger.audit_count + 1,
+        at=clock.now(),
+        actor=clean(name_of(actor)),
+        by_person=not isinstance(actor, str),
+        kind=kind,
+        message=clean(message),
+        reason=clean(reason, 4000),
+        from_state=states[0],
+        to_state=states[1],
+        data=json.loads(scrub(json.dumps(data))) if data else {},
+    )
+    event.hash = event.hash_after(ledger.audit_head)
+    event.save(force_insert=True)
+    ledger.audit_count, ledger.audit_head = event.number, event.hash
+    ledger.save(update_fields=["audit_count", "audit_head"])
+    return event

@@ -1,0 +1,26 @@
+from ledger.models.artifact import Artifact
+from ledger.models.assumption import Assumption
+from ledger.models.audit import AuditEvent
+from ledger.models.blocker import Blocker
+from ledger.models.budget import Budget
+from ledger.models.checkpoint import Checkpoint
+from ledger.models.effect import Effect
+from ledger.models.item import Batch, Item
+from ledger.models.resume import Resume
+from ledger.models.root import Ledger
+from ledger.models.signal import Signal
+
+__all__ = [
+    "Artifact",
+    "Assumption",
+    "AuditEvent",
+    "Batch",
+    "Blocker",
+    "Budget",
+    "Checkpoint",
+    "Effect",
+    "Item",
+    "Ledger",
+    "Resume",
+    "Signal",
+]

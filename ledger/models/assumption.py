@@ -1,0 +1,29 @@
+from django.db import models
+
+from ledger.models.root import CURRENT, Call
+
+
+class Assumption(Call):
+    """A fact about the world that later work rests on."""
+
+    class State(models.TextChoices):
+        HOLDS = "holds"
+        CHANGED = "changed"
+        FROZEN = "frozen", "Kept as recorded"
+        USED = "used", "Used up"
+
+    state = models.CharField(max_length=10, choices=State, default=State.HOLDS)
+    arguments = models.TextField(default="")
+    value = models.TextField()
+    seen = models.TextField(default="", help_text="What the probe found instead, if it changed.")
+    checked_at = models.DateTimeField()
+    epoch = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        db_table = "runsconsole_assumption"
+        constraints = (
+            models.UniqueConstraint(
+                fields=["ledger", "path"], condition=CURRENT, name="rc_assumption_once"
+            ),
+        )
+        indexes = (models.Index(fields=["ledger", "seq"], name="rc_assumption_order"),)

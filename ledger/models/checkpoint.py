@@ -1,0 +1,38 @@
+from django.db import models
+
+from ledger.models.root import CURRENT, Call
+
+
+class Checkpoint(Call):
+    """A finished call, other than an effect, with what it returned."""
+
+    class Kind(models.TextChoices):
+        STEP = "step"
+        SLEEP = "sleep"
+        SIGNAL = "signal"
+        CHILD = "child"
+        RESULT = "result", "Result of a child"
+        REVIEW = "review"
+        ASK = "ask"
+        CREDENTIAL = "credential"
+        SPEND = "spend"
+        ARTIFACT = "artifact"
+
+    kind = models.CharField(max_length=10, choices=Kind)
+    arguments = models.TextField(default="", help_text="Their beginning, to show on a mismatch.")
+    value = models.TextField()
+    basis = models.TextField(default="", help_text="JSON: the assumptions it rests on, by digest.")
+    epoch = models.PositiveIntegerField(default=0)
+    stale = models.BooleanField(default=False)
+    supplied_by = models.TextField(default="", help_text="The person who set the value, if any.")
+    superseded_why = models.TextField(default="")
+    started_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "runsconsole_checkpoint"
+        constraints = (
+            models.UniqueConstraint(
+                fields=["ledger", "path"], condition=CURRENT, name="rc_checkpoint_once"
+            ),
+        )
+        indexes = (models.Index(fields=["ledger", "seq"], name="rc_checkpoint_order"),)

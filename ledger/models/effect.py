@@ -1,0 +1,110 @@
+from typing import NotRequired, TypedDict
+
+from django.db import models
+
+from ledger.fields import JSONText
+from ledger.models.root import CURRENT, Call
+
+
+class Outcome(models.TextChoices):
+    """How one attempt ended."""
+
+    IN_FLIGHT = "in_flight", "No reply recorded"
+    HAPPENED = "happened", "Happened"
+    UNKNOWN = "unknown", "Unknown"
+    NOT_SENT = "not_sent", "Not sent"
+    REJECTED = "rejected", "Rejected"
+    ABSENT = "absent", "Did not happen"
+
+
+OPEN_OUTCOMES = frozenset({Outcome.IN_FLIGHT, Outcome.UNKNOWN})
+
+
+class Attempt(TypedDict):
+    """One try at a write. Times are seconds since 1970."""
+
+    worker: str
+    started: float
+    deadline: float
+    outcome: str
+    ended: NotRequired[float]  # when the call returned; missing if it may still be running
+    detail: NotRequired[str]
+    settled_by: NotRequired[str]  # "lookup", "late report" or a person's name
+    approval: NotRequired[str]
+    repeat: NotRequired[bool]  # a reviewer accepted that this may write twice
+    asked_for: NotRequired[bool]  # a person's retry, from which the attempts are counted anew
+
+
+class Effect(Call):
+    """One write to the outside world, with every attempt at it."""
+
+    class State(models.TextChoices):
+        ATTEMPTED = "attempted"
+        HAPPENED = "happened"
+        NOT_HAPPENED = "not_happened", "Did not happen"
+        UNKNOWN = "unknown"
+
+    OPEN = (State.ATTEMPTED, State.UNKNOWN)
+
+    key = models.CharField("idempotency key", max_length=64)
+    generation = models.PositiveIntegerField(default=0)
+    label = models.TextField()
+    source = models.TextField(help_text="The module and name of its function.")
+    arguments = models.TextField()
+    state = models.CharField(max_length=12, choices=State)
+    attempts = JSONText(default=list)
+    writes = models.PositiveSmallIntegerField(default=0, help_text="Attempts known to have landed.")
+    result = models.TextField(null=True, help_text="Null until it happened, or if unstorable.")  # noqa: DJ001
+    can_verify = models.BooleanField(default=False)
+    can_undo = models.BooleanField(default=False)
+    undoes = models.CharField(max_length=64, default="", help_text="The key that it compensates.")
+    undone_at = models.DateTimeField(null=True)
+    inherited = models.BooleanField(default=False, help_text="Taken over in a restart.")
+    waived = models.BooleanField(default=False, help_text="May stay unreached, by an override.")
+    accepted_digest = models.CharField(max_length=32, default="")
+    lookup_due_at = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "runsconsole_effect"
+        constraints = (
+            models.UniqueConstraint(fields=["key", "ledger"], name="rc_effect_key"),
+            models.UniqueConstraint(
+                fields=["ledger", "path"], condition=CURRENT, name="rc_effect_once"
+            ),
+        )
+        indexes = (
+            models.Index(fields=["ledger", "state", "seq"], name="rc_effect_state"),
+            models.Index(
+                fields=["lookup_due_at"],
+                condition=models.Q(lookup_due_at__isnull=False),
+                name="rc_effect_lookup",
+            ),
+        )
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it may or may not have happened."""
+        return self.state in self.OPEN
+
+    @property
+    def open_attempts(self) -> list[int]:
+        """The numbers, from 1, of the attempts whose outcome nobody knows."""
+        return [n for n, each in enumerate(self.attempts, 1) if each["outcome"] in OPEN_OUTCOMES]
+
+    def derive_state(self) -> None:
+        """Outcomes belong to attempts: a later "not sent" says nothing of an earlier unknown."""
+        outcomes = [each["outcome"] for each in self.attempts]
+        self.writes = outcomes.count(Outcome.HAPPENED)
+        if self.writes:
+            self.state = self.State.HAPPENED
+        elif Outcome.UNKNOWN in outcomes or Outcome.IN_FLIGHT in outcomes[:-1]:
+            self.state = self.State.UNKNOWN
+        elif Outcome.IN_FLIGHT in outcomes:
+            self.state = self.State.ATTEMPTED
+        else:
+            self.state = self.State.NOT_HAPPENED
+
+    def settle(self, number: int, outcome: Outcome, by: str) -> None:
+        """Record what was learnt, after the fact, of one attempt."""
+        self.attempts[number - 1].update(outcome=outcome.value, settled_by=by)
+        self.derive_state()
