@@ -5,6 +5,7 @@ pytest_plugins = [
     "tests.support.fixtures.browser",
     "tests.support.fixtures.database",
     "tests.support.fixtures.sites",
+    "tests.support.fixtures.engine",
 ]
 
 # The same examples on every run, and no verdict that depends on the machine's speed.

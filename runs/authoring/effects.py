@@ -1,0 +1,168 @@
+"""Effects: calls that change the outside world."""
+
+from __future__ import annotations
+
+import enum
+import inspect
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Concatenate, Final, Generic, ParamSpec, TypeVar, overload
+
+P = ParamSpec("P")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Absent(enum.Enum):
+    """The type of `ABSENT`, for a lookup's return annotation."""
+
+    ABSENT = "absent"
+
+    def __repr__(self) -> str:
+        return "ABSENT"
+
+
+ABSENT: Final = Absent.ABSENT
+
+
+@dataclass(frozen=True)
+class Operation:
+    """One attempt at an effect."""
+
+    key: str
+    """The idempotency key: the same for every attempt at this write, and for its lookup."""
+    deadline: datetime
+    """The time after which this attempt must not land."""
+    attempt: int = 1
+    undoes: str = ""
+    """In an undo: the key of the write that is being undone."""
+    result: Any = None
+    """In an undo: what that write returned."""
+    clock: Callable[[], float] = field(default=time.time, repr=False, compare=False)
+
+    @property
+    def remaining(self) -> float:
+        """Seconds until the deadline; use it as the timeout of your request."""
+        return max(0.0, self.deadline.astimezone(UTC).timestamp() - self.clock())
+
+
+@dataclass(eq=False)
+class EffectDefinition(Generic[P, R]):
+    """What `@effect` makes of a function."""
+
+    fn: Callable[Concatenate[Operation, P], R]
+    label: str
+    timeout: float = 30
+    settle: float = 5
+    approval: bool | Callable[..., bool] = False
+    idempotent_for: float | None = None
+    trust_absent: bool = False
+    attempts: int = 5
+    backoff: float = 1
+    lookup: Callable[..., Any] | None = None
+    compensation: EffectDefinition[..., Any] | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.label, str) or not self.label.strip():
+            raise TypeError('An effect needs a label, as in @effect("Post invoice").')
+        if self.timeout <= 0 or self.settle < 0 or self.attempts < 1 or self.backoff < 0:
+            raise ValueError(
+                f"{self.label}: timeout and attempts must be above 0, and no time negative."
+            )
+        name = getattr(self.fn, "__qualname__", type(self.fn).__qualname__)
+        self.source = f"{self.fn.__module__}:{name}"
+        self.signature = inspect.signature(self.fn)
+        given = list(self.signature.parameters.values())[1:]
+        self.parameters = [each.name for each in given if each.kind <= each.POSITIONAL_OR_KEYWORD]
+        self.__doc__ = self.fn.__doc__
+        self.made_at = _caller()
+        twin = _defined.get((self.source, self.label))
+        if twin and "<" in self.source and twin.made_at != self.made_at:
+            _ambiguous.add((self.source, self.label))
+        _defined[self.source, self.label] = self
+
+    def __call__(self, op: Operation, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Call the function itself, with no checkpoint. For unit tests."""
+        return self.fn(op, *args, **kwargs)
+
+    def verify(self, lookup: F) -> F:
+        """Register the lookup: it returns the result, `ABSENT`, or `None` for "cannot tell"."""
+        self.lookup = lookup
+        return lookup
+
+    @overload
+    def undo(self, fn: Callable[..., Any], /) -> EffectDefinition[..., Any]: ...
+    @overload
+    def undo(
+        self, fn: str | None = None, /, **options: Any
+    ) -> Callable[[Callable[..., Any]], EffectDefinition[..., Any]]: ...
+    def undo(self, fn: Callable[..., Any] | str | None = None, /, **options: Any) -> Any:
+        """Register the compensation: a full effect, called with the same arguments.
+
+        Use it bare, or with a label and the options of `effect`.
+        """
+        label = fn if isinstance(fn, str) else f"Undo: {self.label}"
+
+        def register(undo: Callable[..., Any]) -> EffectDefinition[..., Any]:
+            timing = {"timeout": self.timeout, "settle": self.settle, "backoff": self.backoff}
+            self.compensation = (
+                undo
+                if isinstance(undo, EffectDefinition)
+                else effect(label, **{**timing, **options})(undo)
+            )
+            return self.compensation
+
+        return register(fn) if callable(fn) else register
+
+
+_defined: dict[tuple[str, str], EffectDefinition[..., Any]] = {}
+# One factory gave the same label to two effects, so a record could belong to either.
+_ambiguous: set[tuple[str, str]] = set()
+
+
+def _caller() -> tuple[str, int]:
+    """Where the user's own code made an effect."""
+    frame = inspect.currentframe()
+    ours = ("runs.", "runsconsole.effects")
+    while frame and frame.f_globals.get("__name__", "").startswith(ours):
+        frame = frame.f_back
+    return (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 0)
+
+
+def effect(
+    label: str,
+    *,
+    timeout: float = 30,
+    settle: float = 5,
+    approval: bool | Callable[..., bool] = False,
+    idempotent_for: float | None = None,
+    trust_absent: bool = False,
+    attempts: int = 5,
+    backoff: float = 1,
+) -> Callable[[Callable[Concatenate[Operation, P], R]], EffectDefinition[P, R]]:
+    """Declare a function that writes to the outside world. docs/workflows.md has the options."""
+    if callable(label):
+        raise TypeError('An effect needs a label, as in @effect("Post invoice").')
+
+    def declare(fn: Callable[Concatenate[Operation, P], R]) -> EffectDefinition[P, R]:
+        return EffectDefinition(
+            fn, label, timeout, settle, approval, idempotent_for, trust_absent, attempts, backoff
+        )
+
+    return declare
+
+
+def find_effect(source: str, label: str) -> EffectDefinition[..., Any] | None:
+    """The code behind a recorded effect, even if its label or its function was renamed since."""
+    if exact := _defined.get((source, label)):
+        return None if (source, label) in _ambiguous else exact
+    # One factory makes many effects, so a nested function's name identifies nothing.
+    if "<" in source:
+        return None
+    known = list(_defined.items())
+    alike = [found for (where, _), found in known if where == source] or [
+        found for (_, text), found in known if text == label
+    ]
+    return alike[0] if len(alike) == 1 else None

@@ -1,0 +1,93 @@
+"""Workflows, and the registry that finds them by name."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, Generic, TypeVar
+
+R = TypeVar("R")
+
+MAX_NAME = 100
+
+
+@dataclass(eq=False)
+class Workflow(Generic[R]):
+    """What `@workflow` makes of a function."""
+
+    name: str
+    fn: Callable[..., R]
+    goal: str
+    outline: tuple[str, ...]
+    rules: frozenset[str]
+    budgets: Mapping[str, Decimal]
+    aliases: Mapping[str, tuple[str, ...]]
+    formerly: tuple[str, ...]
+    approval_seconds: float | None
+
+    def __call__(self, *args: Any, **kwargs: Any) -> R:
+        """Call the function itself: one workflow can use another as a plain helper."""
+        return self.fn(*args, **kwargs)
+
+
+registry: dict[str, Workflow[Any]] = {}
+
+
+def workflow(
+    name: str,
+    *,
+    goal: str = "",
+    outline: Iterable[str] = (),
+    rules: Iterable[str] = (),
+    budgets: Mapping[str, Decimal | float] | None = None,
+    aliases: Mapping[str, str | Iterable[str]] | None = None,
+    formerly: str | Iterable[str] = (),
+    approval_seconds: float | None = None,
+) -> Callable[[Callable[..., R]], Workflow[R]]:
+    """Register a workflow under a name. docs/workflows.md has the options."""
+    if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME:
+        raise TypeError(
+            f'A workflow needs a name of up to {MAX_NAME} characters: @workflow("pay").'
+        )
+
+    def register(fn: Callable[..., R]) -> Workflow[R]:
+        made = Workflow(
+            name=name,
+            fn=fn,
+            goal=goal or (inspect.getdoc(fn) or "").split("\n\n")[0].replace("\n", " "),
+            outline=_names(outline),
+            rules=frozenset(_names(rules)),
+            budgets={key: Decimal(str(limit)) for key, limit in (budgets or {}).items()},
+            aliases={new: _names(old) for new, old in (aliases or {}).items()},
+            formerly=_names(formerly),
+            approval_seconds=approval_seconds,
+        )
+        _check(made)
+        registry[name] = made
+        return made
+
+    return register
+
+
+def _names(names: str | Iterable[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _check(made: Workflow[Any]) -> None:
+    if inspect.iscoroutinefunction(made.fn):
+        raise TypeError(f"{made.name}: a workflow is a plain def; its steps may be async def.")
+    parameters = list(inspect.signature(made.fn).parameters)
+    if not parameters:
+        raise TypeError(f"{made.name}: a workflow's first parameter is its Context.")
+    if unknown := made.rules.difference(parameters[1:]):
+        raise TypeError(
+            f"{made.name}: rules names {', '.join(sorted(unknown))}, which is no input."
+        )
+    rival = registry.get(made.name)
+    if rival and rival.fn.__module__ != made.fn.__module__:
+        raise ValueError(
+            f"Two workflows are named {made.name}: "
+            f"one in {rival.fn.__module__} and one in {made.fn.__module__}."
+        )

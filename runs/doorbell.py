@@ -1,0 +1,35 @@
+"""Tells a worker that something is due. The sweep finds whatever a lost ring would have."""
+
+import logging
+import time
+
+from celery import current_app
+
+log = logging.getLogger(__name__)
+
+TASK = "runsconsole.advance"
+# After a failure, requests do not each wait for a broker that is down.
+_QUIET_SECONDS = 5.0
+
+
+class _Bell:
+    quiet_until = 0.0
+    heard_here = False
+
+
+def listen() -> None:
+    """This process is a worker, so the in-process transport has someone to deliver to."""
+    _Bell.heard_here = True
+
+
+def ring() -> None:
+    broker = str(current_app.conf.broker_url or "")
+    if not broker or (broker.startswith("memory:") and not _Bell.heard_here):
+        return
+    if time.monotonic() < _Bell.quiet_until:
+        return
+    try:
+        current_app.send_task(TASK, retry=False, ignore_result=True)
+    except Exception as error:
+        _Bell.quiet_until = time.monotonic() + _QUIET_SECONDS
+        log.warning("The broker cannot be reached (%s); runs go on through the sweep.", error)

@@ -1,0 +1,1 @@
+"""Executes runs. docs/architecture.md has the map and the lock order."""

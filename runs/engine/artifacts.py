@@ -1,0 +1,129 @@
+"""`run.artifact`: versioned outputs, which a resume reuses, validates or regenerates."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
+from django.db.models import Max
+
+from ledger import clock
+from ledger.models import Artifact, Checkpoint
+from ledger.text import clean, secret_in
+from runs.authoring import results
+from runs.authoring.errors import Hold, WorkflowMistake
+from runs.authoring.steps import options_of
+from runs.engine import assumptions, basis, failures
+from runs.engine.calls import Call
+from runs.engine.invoking import invoke
+from runs.models import Run
+from runs.values.codec import MAX_VALUE_BYTES
+
+Fate = Artifact.Fate
+Content = str | bytes
+
+
+def keep(
+    call: Call,
+    content: Content | Callable[[], Content],
+    kind: str,
+    partial: bool,
+    validate: Callable[[Any], bool] | None,
+) -> results.Artifact:
+    if kind not in Artifact.Kind.values:
+        raise WorkflowMistake(f"An artifact's kind is draft, working or deliverable, not {kind!r}.")
+    turn = call.turn
+    saved, row = turn.journal.checkpoints.get(call.path), turn.journal.artifacts.get(call.path)
+    if saved and row:
+        if basis.has_changed(saved.basis, call.scope):
+            call.redo_because = "an assumption that it rests on changed"
+        elif callable(content) and saved.epoch < turn.run.epoch:
+            call.redo_because = "the run was refreshed"
+        elif not callable(content) and (_digest(content), partial) != (row.digest, row.partial):
+            call.redo_because = "its content changed"
+        else:
+            body = turn.writer.unfenced(lambda: row.body) if callable(content) else content
+            if turn.dry or _is_valid(call, validate, body):
+                call.reuse(saved)
+                _note_reuse(call, row, Fate.VALIDATED if validate else Fate.REUSED)
+                return results.Artifact(row.name, row.version, row.digest, body)
+            call.redo_because = "it no longer passes its validation"
+    assumptions.go_live(call.scope)
+    body = _run(call, content) if callable(content) else content
+    call.takes(_digest(body))
+    if not _is_valid(call, validate, body):
+        raise failures.stop_for(call, Hold(f"{call.name} does not pass its validation."))
+    turn.reached("before_checkpoint", call.path)
+    made = turn.writer.locked(lambda run: _store(run, call, row, body, kind, partial))
+    call.recorded()
+    return results.Artifact(made.name, made.version, made.digest, body)
+
+
+def _run(call: Call, fn: Callable[..., Any], *args: Any) -> Any:
+    options = options_of(fn)
+    try:
+        return invoke(call, options.timeout, lambda: fn(*args))
+    except BaseException as error:
+        raise failures.stop_for(call, error, options.attempts, options.backoff) from None
+
+
+def _is_valid(call: Call, validate: Callable[[Any], bool] | None, body: Content) -> bool:
+    return validate is None or bool(_run(call, validate, body))
+
+
+def _note_reuse(call: Call, row: Artifact, fate: Fate) -> None:
+    # "Regenerated" says more than "reused", and a superseded version stays superseded.
+    if row.fate in (Fate.CREATED, Fate.REUSED) and row.fate != fate:
+        call.turn.renewed.append((Artifact, row.pk, {"fate": fate}))
+
+
+def _raw(content: Content) -> bytes:
+    if not isinstance(content, str | bytes):
+        raise WorkflowMistake(f"An artifact holds text or bytes, not a {type(content).__name__}.")
+    return content.encode("utf-8", "surrogatepass") if isinstance(content, str) else content
+
+
+def _digest(content: Content) -> str:
+    raw = _raw(content)
+    if len(raw) > MAX_VALUE_BYTES:
+        raise WorkflowMistake(f"An artifact has at most {MAX_VALUE_BYTES >> 20} MB.")
+    if name := secret_in(content if isinstance(content, str) else raw.decode("latin-1")):
+        raise WorkflowMistake(f"An artifact may not hold the credential {name}.")
+    return hashlib.sha256(raw).hexdigest()
+
+
+def _store(
+    run: Run, call: Call, older: Artifact | None, body: Content, kind: str, partial: bool
+) -> Artifact:
+    stale, digest, name = (
+        basis.is_stale(call.basis, call.scope),
+        _digest(body),
+        clean(call.given_name),
+    )
+    versions = Artifact.objects.filter(ledger=run.ledger, scope=call.scope.path, name=name)
+    if older and (older.digest, older.partial) == (digest, partial):
+        row = older
+        versions.filter(pk=row.pk).update(stale=stale)
+        versions.filter(pk=row.pk).exclude(fate=Fate.SUPERSEDED).update(fate=Fate.VALIDATED)
+    else:
+        last = versions.aggregate(last=Max("version"))["last"] or 0
+        versions.update(fate=Fate.SUPERSEDED)
+        row = Artifact.objects.create(
+            ledger=run.ledger,
+            scope=call.scope.path,
+            path=call.path,
+            name=name,
+            item_key=call.scope.key,
+            version=last + 1,
+            kind=kind,
+            digest=digest,
+            content=_raw(body),
+            size=len(_raw(body)),
+            is_text=isinstance(body, str),
+            partial=partial,
+            stale=stale,
+            fate=Fate.REGENERATED if older else Fate.CREATED,
+            at=clock.now(),
+        )
+    call.supersede(run)
+    Checkpoint.objects.create(ledger=run.ledger, **call.checkpoint(str(row.version))[1])
+    return row

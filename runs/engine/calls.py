@@ -1,0 +1,201 @@
+"""One call of a workflow: finding its record again, recording it, or stopping at it."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from ledger import clock
+from ledger.models import Blocker, Checkpoint
+from ledger.text import clean
+from runs import causes
+from runs.authoring.errors import WorkflowMistake
+from runs.causes import Cause
+from runs.engine import basis, paths
+from runs.engine.journal import Saved
+from runs.engine.scope import Scope
+from runs.engine.sql import Row
+from runs.engine.stops import Stop
+from runs.models import Run
+from runs.values.codec import Codec
+from runs.values.plain import canonical, digest_text
+from runs.values.tagged import Unstorable
+
+SHOWN_ARGUMENTS = 1000
+
+
+class Call:
+    def __init__(
+        self, scope: Scope, path: str, name: str, kind: str, narrowing: basis.Narrowing = None
+    ) -> None:
+        self.scope, self.turn = scope, scope.turn
+        self.path, self.name, self.kind, self.narrowing = path, name, kind, narrowing
+        self.given_name = name
+        self.digest = self.arguments = self.redo_because = ""
+        self.started = 0.0
+        self.remedies: dict[str, bool] = {}
+        """Tells recovery whether a person may put a value in this call's place."""
+
+    @classmethod
+    def begin(cls, scope: Scope, name: str, kind: str, narrowing: basis.Narrowing) -> Call:
+        if not isinstance(name, str):
+            raise WorkflowMistake(f"A call's first argument is its name, not {name!r}.")
+        journal, workflow = scope.turn.journal, scope.turn.workflow
+        number = scope.numbers[name] = scope.numbers.get(name, 0) + 1
+        path = paths.of_call(scope.path, name, number)
+        for former in workflow.aliases.get(name, ()) if workflow else ():
+            if journal.kind_at(older := paths.of_call(scope.path, former, number)):
+                path = older
+                break
+        call = cls(scope, path, name if number == 1 else f"{name} #{number}", kind, narrowing)
+        call.given_name = name
+        if (was := journal.kind_at(path)) and was != kind:
+            message = f"{call.name} was recorded as: {was}. In the code it is now: {kind}."
+            raise call.stop(Cause.CHANGED_CALL, f"{message} Give the new call another name.")
+        scope.unreached.pop(path, None)
+        return call
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.scope.key})" if self.scope.key else self.name
+
+    def takes(self, arguments: Any) -> None:
+        text = canonical(arguments)
+        self.digest, self.arguments = digest_text(text), text
+
+    @cached_property
+    def basis(self) -> str:
+        return basis.current(self.scope, self.narrowing)
+
+    @property
+    def prior(self) -> Blocker | None:
+        """The blocker that this very call had stopped with."""
+        prior = self.scope.prior
+        return prior if prior and prior.path == self.path else None
+
+    @property
+    def released_by(self) -> str:
+        """The action with which a person let this call go again."""
+        return self.prior.released_by if self.prior else ""
+
+    def may(self, action: str) -> bool:
+        return action in self.turn.run.auto
+
+    def saved(self) -> Saved | None:
+        """Its checkpoint, if that still stands. Otherwise `redo_because` says why not."""
+        saved = self.turn.journal.checkpoints.get(self.path)
+        if saved is None:
+            return None
+        if saved.basis and saved.basis != self.basis and basis.has_changed(saved.basis, self.scope):
+            self.redo_because = "an assumption that it rests on changed"
+        elif saved.digest != self.digest:
+            if saved.epoch >= self.turn.run.epoch:
+                raise self.mismatch(Checkpoint, saved.pk)
+            self.redo_because = "its arguments changed"
+        else:
+            self.reuse(saved)
+            return saved
+        return None
+
+    def reuse(self, saved: Saved) -> None:
+        self.turn.report.note("reused", self)
+        if saved.epoch < self.turn.run.epoch:
+            stale = basis.is_stale(saved.basis, self.scope)
+            changes = {"epoch": self.turn.run.epoch, "stale": stale}
+            self.turn.renewed.append((Checkpoint, saved.pk, changes))
+
+    def value_of(self, stored: str, codec: Codec) -> Any:
+        try:
+            return codec.loads(stored)
+        except Unstorable as error:
+            message = f"The recorded result of {self.name} cannot be used, as {error}."
+            raise self.stop(Cause.CHANGED_CALL, message) from None
+
+    def mismatch(self, model: type[Any], pk: int) -> Stop:
+        rows = model.objects.filter(pk=pk).values_list("arguments", flat=True)
+        old, new = self.turn.writer.unfenced(rows.get), clean(self.arguments, SHOWN_ARGUMENTS)
+        return self.stop(
+            Cause.CHANGED_CALL,
+            f"{self.name} is now called with other arguments than it was recorded with.",
+            detail={
+                "changes": [{"where": "arguments", "old": old, "new": new}],
+                "now": self.digest,
+            },
+        )
+
+    def columns(self) -> dict[str, Any]:
+        """What every kind of record keeps of its call."""
+        return {
+            "scope": self.scope.path,
+            "path": self.path,
+            "name": clean(self.name),
+            "item_key": self.scope.key,
+            "seq": self.turn.next_seq(),
+            "digest": self.digest,
+            "at": clock.now(),
+        }
+
+    def checkpoint(self, value: str, supplied_by: str = "") -> Row:
+        columns = self.columns()
+        return "checkpoint", columns | {
+            "kind": self.kind,
+            "arguments": clean(self.arguments, SHOWN_ARGUMENTS),
+            "value": value,
+            "basis": self.basis,
+            "epoch": self.turn.run.epoch,
+            "stale": basis.is_stale(self.basis, self.scope),
+            "supplied_by": supplied_by,
+            "started_at": clock.at(self.started) if self.started else columns["at"],
+        }
+
+    def record(self, value: str, supplied_by: str = "") -> None:
+        self.turn.reached("before_checkpoint", self.path)
+        row = self.checkpoint(value, supplied_by)
+        if self.redo_because:
+            self.turn.writer.locked(self.supersede, row)
+        else:
+            self.turn.writer.commit(row)
+        self.recorded()
+
+    def supersede(self, run: Run) -> None:
+        """Under the lock, make way for this call's new checkpoint."""
+        if self.redo_because:
+            Checkpoint.objects.filter(
+                ledger_id=run.ledger_id, path=self.path, superseded_at=None
+            ).update(superseded_at=clock.now(), superseded_why=self.redo_because)
+
+    def recorded(self) -> None:
+        self.turn.progressed = True
+        if self.redo_because:
+            self.turn.report.note("redone", self, self.redo_because)
+        self.turn.reached("after_checkpoint", self.path)
+        self.scope.moved_on()
+
+    def stop(
+        self,
+        cause: Cause,
+        message: str,
+        state: Blocker.State | None = None,
+        *,
+        subject: str = "",
+        wake_at: datetime | None = None,
+        **fields: Any,
+    ) -> Stop:
+        """Stop this call's scope; raise what it returns."""
+        failed = cause in causes.FAILURES and self.scope.parent is not None
+        return self.scope.stop(
+            Blocker(
+                ledger_id=self.turn.run.ledger_id,
+                scope=self.scope.path,
+                item_key=self.scope.key,
+                path=self.path,
+                step=clean(self.name),
+                state=state or (Blocker.State.FAILED if failed else Blocker.State.BLOCKED),
+                cause=cause,
+                subject=clean(subject or self.given_name, 200),
+                message=clean(message),
+                since=clock.now(),
+                wake_at=wake_at,
+                **fields,
+            )
+        )

@@ -1,0 +1,168 @@
+"""The engine's `Context`: names each call, and hands it to the module that carries it out."""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from decimal import Decimal
+from typing import Any, TypeVar
+
+from ledger.models import Checkpoint
+from runs.authoring.context import ArtifactKind, Context, Tolerance
+from runs.authoring.effects import EffectDefinition
+from runs.authoring.errors import WorkflowMistake
+from runs.authoring.results import Artifact, Results, Verdict
+from runs.authoring.secrets import Secret
+from runs.authoring.steps import NO_DEFAULT
+from runs.authoring.workflows import Workflow
+from runs.engine import artifacts, assumptions, children, people, resources, steps, waits
+from runs.engine.basis import Narrowing
+from runs.engine.calls import Call
+from runs.engine.effects.flow import run_effect
+from runs.engine.effects.write import Write
+from runs.engine.items import leave_out, run_each
+from runs.engine.scope import Scope
+from runs.values.codec import codec_of
+
+R = TypeVar("R")
+T = TypeVar("T")
+Kind = Checkpoint.Kind
+
+
+class LiveContext(Context):
+    def __init__(self, scope: Scope, narrowing: Narrowing = None) -> None:
+        self._scope, self._narrowing = scope, narrowing
+
+    def _do(self, name: str, kind: str, carry_out: Callable[[Call], R]) -> R:
+        scope = self._scope
+        scope.raise_if_stopped()
+        # Calls are numbered in order, which nested or concurrent calls would not keep.
+        if not scope.busy.acquire(blocking=False):
+            raise WorkflowMistake(
+                f"{name} is called on a context that is still in {scope.calling}. In a batch, use "
+                "the item's context; a step or an effect makes no calls of its own."
+            )
+        try:
+            scope.calling = name
+            call = Call.begin(scope, name, kind, self._narrowing)
+            result = carry_out(call)
+            if scope.held:
+                assumptions.use_up(call)
+            return result
+        finally:
+            scope.calling = ""
+            scope.busy.release()
+
+    @property
+    def id(self) -> str:
+        return str(self._scope.turn.run.id)
+
+    def _step(
+        self, name: str, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        if isinstance(fn, EffectDefinition):
+            raise WorkflowMistake(f"{fn.label} is an effect: call it with run.effect.")
+        return self._do(name, Kind.STEP, lambda call: steps.run_step(call, fn, args, kwargs))
+
+    def _effect(
+        self,
+        name: str,
+        eff: EffectDefinition[..., Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> Any:
+        if not isinstance(eff, EffectDefinition):
+            raise WorkflowMistake(f"{name} needs a function that is decorated with @effect.")
+        return self._do(name, "effect", lambda call: run_effect(Write(call, eff, args, kwargs)))
+
+    def each(
+        self,
+        name: str,
+        items: Iterable[T],
+        fn: Callable[[Context, T], R],
+        key: Callable[[T], object] | None = None,
+        parallel: int = 1,
+        *,
+        former_key: Callable[[T], object] | None = None,
+    ) -> Results[R]:
+        def body(scope: Scope, item: T) -> R:
+            return fn(LiveContext(scope, self._narrowing), item)
+
+        keys = (key, former_key)
+        return self._do(
+            name, "batch", lambda call: run_each(call, items, body, codec_of(fn), keys, parallel)
+        )
+
+    def skip(self, key: object, reason: str) -> None:
+        self._scope.raise_if_stopped()
+        leave_out(self._scope, str(key), reason)
+
+    def assume(
+        self,
+        name: str,
+        probe: Callable[..., Awaitable[R]] | Callable[..., R],
+        /,
+        *args: Any,
+        tolerance: Tolerance | None = None,
+        max_age: float | None = None,
+        every: float | None = None,
+        auto_refresh: bool = False,
+        until: str | None = None,
+    ) -> R:
+        rest = {"tolerance": tolerance, "max_age": max_age, "auto_refresh": auto_refresh}
+        value: R = self._do(
+            name,
+            "assumption",
+            lambda call: assumptions.assume(call, probe, args, every, until=until, **rest),
+        )
+        return value
+
+    def resting_on(self, *assumptions: str | tuple[str | int, ...]) -> Context:
+        return LiveContext(self._scope, assumptions)
+
+    def review(
+        self, name: str, artifact: Artifact | str, *, evidence: Mapping[str, Any] | None = None
+    ) -> Verdict:
+        return self._do(name, Kind.REVIEW, lambda c: people.review(c, artifact, evidence or {}))
+
+    def ask(self, name: str, schema: type[T], *, prompt: str = "") -> T:
+        answer: T = self._do(name, Kind.ASK, lambda call: people.ask(call, schema, prompt))
+        return answer
+
+    def sleep(self, name: str, seconds: float) -> None:
+        self._unconditional._do(name, Kind.SLEEP, lambda call: waits.sleep(call, seconds))
+
+    def wait_for(
+        self, name: str, timeout: float | None = None, *, default: Any = NO_DEFAULT
+    ) -> Any:
+        return self._unconditional._do(
+            name, Kind.SIGNAL, lambda call: waits.wait_for(call, timeout, default)
+        )
+
+    def _child(self, name: str, workflow: Workflow[Any] | str, given: dict[str, Any]) -> Any:
+        return self._do(name, Kind.CHILD, lambda call: children.run_child(call, workflow, given))
+
+    def secret(self, name: str) -> Secret:
+        return self._unconditional._do(
+            f"Credential {name}", Kind.CREDENTIAL, lambda call: resources.secret(call, name)
+        )
+
+    def spend(self, budget: str, amount: Decimal | float) -> None:
+        self._unconditional._do(
+            f"Spend {budget}", Kind.SPEND, lambda call: resources.spend(call, budget, amount)
+        )
+
+    def artifact(
+        self,
+        name: str,
+        content: str | bytes | Callable[[], str | bytes],
+        kind: ArtifactKind = "working",
+        *,
+        partial: bool = False,
+        validate: Callable[[Any], bool] | None = None,
+    ) -> Artifact:
+        return self._do(
+            name, Kind.ARTIFACT, lambda call: artifacts.keep(call, content, kind, partial, validate)
+        )
+
+    @property
+    def _unconditional(self) -> "LiveContext":
+        """For calls that no change in the world can make stale."""
+        return LiveContext(self._scope, ())

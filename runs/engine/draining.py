@@ -1,0 +1,39 @@
+"""Claims and executes runs until none is queued."""
+
+import logging
+
+from django.db import Error, connection
+
+from runs.engine import errands, heartbeat, lease, presence
+from runs.engine.crew import crew
+from runs.engine.execution import execute
+from runs.engine.passes import Pass
+
+log = logging.getLogger(__name__)
+
+
+def drain() -> None:
+    try:
+        while advance_one():
+            pass
+    except Error as error:
+        log.warning("The database failed; the sweep finds what is left to do: %s", error)
+        connection.close()
+
+
+def advance_one() -> bool:
+    """One pass over one run, or one lookup. Returns whether there was anything to do."""
+    with crew.slot() as taken:
+        if not taken:
+            return False
+        worker = presence.me()
+        heartbeat.ensure_started()
+        run = lease.claim(worker)
+        if run is None:
+            return errands.look_up_next(worker)
+        turn = Pass(run)
+        with crew.working_on(turn):
+            if crew.stopping:
+                turn.yield_because = "Its worker is shutting down."
+            execute(turn)
+        return True

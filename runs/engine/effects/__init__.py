@@ -1,0 +1,1 @@
+"""`run.effect`: the write-ahead intent, the lookup, and the rules for a repeat."""

@@ -1,0 +1,146 @@
+"""One attempt: commit the intent, call, commit the outcome."""
+
+from collections.abc import Callable
+from typing import Any
+
+from approvals.models import Approval
+from ledger import clock
+from ledger.models import Effect
+from ledger.models.effect import Attempt, Outcome
+from runs.authoring.errors import NotSent, Rejected
+from runs.engine import failures, gate, lease, sql
+from runs.engine.effects import evidence
+from runs.engine.effects.evidence import Reply
+from runs.engine.effects.write import Write, operation
+from runs.engine.invoking import invoke
+from runs.engine.stops import Halt, Interrupted, Pause
+from runs.models import Run
+from runs.values.codec import codec_of
+
+
+def send(
+    write: Write, effect: Effect, older: Effect | None, approval: Approval | None
+) -> tuple[Effect, BaseException | None] | None:
+    """The effect after the attempt, and what the call raised.
+
+    `None` means that no intent was committed, because the facts changed: decide again.
+    """
+    turn, path = write.call.turn, write.call.path
+    started = clock.seconds()
+    attempt = Attempt(
+        worker=turn.run.worker,
+        started=started,
+        deadline=started + write.definition.timeout,
+        outcome=Outcome.IN_FLIGHT.value,
+    )
+    if write.call.released_by:
+        attempt["asked_for"] = True
+    if approval:
+        attempt.update({"approval": str(approval.pk), "repeat": bool(approval.action)})
+    number = len(effect.attempts) + 1
+    # Nobody else knows of a first attempt, so its row needs no lock and no second look.
+    simple = number == 1 and not older and not approval
+    turn.reached("before_intent", path)
+    try:
+        if simple:
+            _add(effect, attempt)
+            turn.writer.commit(sql.row_of(effect))
+        elif not turn.writer.locked(lambda run: _intend(run, effect, older, attempt, approval)):
+            return None
+    except Interrupted:
+        # The intent may have committed. Say that nothing was sent, as soon as we can.
+        evidence.report_later(Reply(effect.key, number, attempt, Outcome.NOT_SENT, started))
+        raise
+    turn.reached("after_intent", path)
+    reply, error = _call(write, effect, number)
+    turn.reached("after_send", path)
+    effect = _record(write, effect, reply, simple=simple)
+    turn.progressed = True
+    turn.reached("after_outcome", path)
+    if error and (isinstance(error, Pause) or failures.is_shutdown(error)):
+        raise error
+    return effect, error
+
+
+def _add(effect: Effect, attempt: Attempt) -> None:
+    effect.attempts = [*effect.attempts, attempt]
+    effect.at = clock.now()
+    effect.derive_state()
+
+
+def _intend(
+    run: Run, effect: Effect, older: Effect | None, attempt: Attempt, approval: Approval | None
+) -> bool:
+    known = older or effect
+    if known.attempts:
+        current = evidence.current(run, known.key)
+        if current.attempts != known.attempts:  # a late report came in meanwhile
+            return False
+        if not older:
+            effect.pk, effect._state.adding = current.pk, False
+    if approval and not gate.take(run, approval, effect.key):
+        return False
+    if older:
+        superseded = Effect.objects.filter(ledger=run.ledger, key=older.key)
+        superseded.update(superseded_at=clock.now())
+    _add(effect, attempt)
+    effect.save(update_fields=["attempts", "state", "at"] if effect.pk else None)
+    return True
+
+
+def _call(write: Write, effect: Effect, number: int) -> tuple[Reply, BaseException | None]:
+    call, definition, attempt = write.call, write.definition, effect.attempts[number - 1]
+    sent = False
+
+    def make() -> Any:
+        nonlocal sent
+        op = operation(effect, number, write.undoes)
+        # The last look before the point of no return: this process may have been frozen.
+        if clock.seconds() >= call.turn.lease_until:
+            lease.confirm(call.turn)
+        if clock.seconds() >= attempt["deadline"]:
+            raise NotSent("The attempt's deadline passed before it could be sent.")
+        sent = True
+        return definition.fn(op, *write.args, **write.kwargs)
+
+    try:
+        value = invoke(call, definition.timeout, make)
+    except BaseException as error:
+        if not sent or isinstance(error, NotSent):
+            outcome = Outcome.NOT_SENT
+        else:
+            outcome = Outcome.REJECTED if isinstance(error, Rejected) else Outcome.UNKNOWN
+        detail = failures.describe(error)
+        return Reply(effect.key, number, attempt, outcome, clock.seconds(), None, detail), error
+    result, detail = storable(definition.fn, value)
+    reply = Reply(effect.key, number, attempt, Outcome.HAPPENED, clock.seconds(), result, detail)
+    return reply, None
+
+
+def storable(fn: Callable[..., Any], value: Any) -> tuple[str | None, str]:
+    """A write whose result cannot be stored has still happened."""
+    try:
+        return codec_of(fn).dumps(value), ""
+    except Exception as error:
+        return None, failures.describe(error)
+
+
+def _record(write: Write, effect: Effect, reply: Reply, *, simple: bool) -> Effect:
+    writer = write.call.turn.writer
+
+    def merge(run: Run) -> Effect:
+        current = evidence.current(run, effect.key)
+        reply.apply(current)
+        current.save()
+        return current
+
+    try:
+        if not simple:
+            return writer.locked(merge)
+        reply.apply(effect)
+        writer.commit(sql.row_of(effect))
+    except Halt:
+        # The lease is gone, but what this worker saw is still the best evidence there is.
+        writer.unfenced(lambda: evidence.report_late(reply))
+        raise
+    return effect

@@ -1,0 +1,104 @@
+"""What to do about a write that may or may not have happened."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ledger import clock
+from ledger.models import Blocker, Effect
+from runs.authoring.effects import EffectDefinition
+from runs.authoring.errors import CredentialRefused, CredentialUnavailable
+from runs.causes import Cause
+from runs.engine import failures
+from runs.engine.calls import Call
+from runs.engine.effects import lookup
+from runs.engine.effects.lookup import Finding
+from runs.engine.invoking import invoke
+from runs.engine.stops import Stop
+
+LOOKUP_TRIES = 3
+
+
+@dataclass
+class Doubt:
+    """The state of knowledge after one lookup."""
+
+    call: Call
+    definition: EffectDefinition[..., Any]
+    effect: Effect
+    finding: Finding
+    quiet_at: float
+    proof: bool
+
+    def stop(self) -> Stop:
+        """Wait and look again, or hand it to a person."""
+        call, finding, error = self.call, self.finding, self.finding.error
+        what = f"{self.effect.label} may or may not have happened. {self._last_word()}"
+        if isinstance(error, CredentialRefused | CredentialUnavailable):
+            return failures.block_on_credential(call, error)
+        if finding.answer == "absent" and finding.asked_at < self.quiet_at:
+            message = f"{what} The lookup has not found it yet, but it could still land."
+            return self.wait(message, self.quiet_at)
+        if finding.answer == "absent":
+            return self.block(
+                Cause.UNPROVEN_ABSENT,
+                f"The lookup does not find {self.effect.label}, but the worker that was about to "
+                "send it has neither answered nor been seen to die. It could still send it.",
+            )
+        prior = call.prior
+        counting = prior and prior.cause == Cause.SETTLING and prior.state != Blocker.State.RELEASED
+        tries = prior.tries + 1 if prior and counting else 1
+        if error and tries < LOOKUP_TRIES and call.may("retry"):
+            later = clock.seconds() + failures.delay(tries, self.definition.backoff)
+            return self.wait(f"{what} {finding.detail}", later, tries, LOOKUP_TRIES)
+        return self.block(Cause.UNKNOWN_EFFECT, f"{what} {finding.detail}")
+
+    def _last_word(self) -> str:
+        last = self.effect.attempts[-1]
+        if "ended" not in last:
+            return "Its worker stopped before a reply was recorded."
+        return f"The last attempt ended with {last.get('detail', 'no reply.')}"
+
+    def wait(self, message: str, until: float, tries: int = 0, of: int = 0) -> Stop:
+        return self.call.stop(
+            Cause.SETTLING,
+            message,
+            Blocker.State.RETRYING,
+            wake_at=clock.at(until),
+            tries=tries,
+            max_tries=of,
+            # A person's verify covers the lookups that it takes to get an answer.
+            released_by="verify" if self.call.released_by == "verify" else "",
+            detail={"key": self.effect.key},
+        )
+
+    def block(self, cause: Cause, message: str) -> Stop:
+        error = self.finding.error
+        detail = {"key": self.effect.key, "changed": self.call.digest != self.effect.digest}
+        trace = failures.trace(error) if error else ""
+        return self.call.stop(
+            cause, message, subject=self.effect.label, traceback=trace, detail=detail
+        )
+
+
+def look_up(
+    call: Call, definition: EffectDefinition[..., Any], effect: Effect, undoes: Effect | None
+) -> Doubt:
+    turn = call.turn
+    if turn.dry:
+        raise call.scope.stop(None)
+    turn.disturbed = True
+    if definition.lookup and not (call.may("verify") or call.released_by):
+        detail = "This run may not look it up unasked."
+        finding = Finding("cannot tell", clock.seconds(), len(effect.attempts), detail=detail)
+    else:
+        finding = lookup.ask(
+            effect,
+            definition,
+            undoes,
+            lambda fn: invoke(call, definition.timeout, fn, "The lookup of"),
+        )
+        turn.report.note("rechecked", call, f"lookup: {finding.answer}")
+    found = turn.writer.locked(
+        lambda run: lookup.record(run, effect.key, definition, finding, run.worker)
+    )
+    return Doubt(call, definition, found[0], finding, found[1], found[2])

@@ -1,0 +1,104 @@
+"""One effect call: its definition, its arguments, and its row in the ledger."""
+
+import inspect
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+from ledger import clock
+from ledger.models import Effect
+from ledger.text import clean
+from runs.authoring.effects import EffectDefinition, Operation
+from runs.authoring.errors import WorkflowMistake
+from runs.engine.calls import Call
+from runs.values import tagged
+from runs.values.codec import UNTYPED
+from runs.values.plain import digest, readable, shown
+from runs.values.tagged import Unstorable
+
+SHOWN_TO_REVIEWER = 20_000
+
+
+@dataclass
+class Write:
+    call: Call
+    definition: EffectDefinition[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    undoes: Effect | None = None
+
+    def stored_arguments(self) -> str:
+        """Kept whole, as a lookup or an undo may come when the workflow is long past the call."""
+        names = self.definition.parameters[: len(self.args)]
+        try:
+            return UNTYPED.dumps({"args": list(self.args), "kwargs": self.kwargs, "names": names})
+        except Unstorable as error:
+            raise WorkflowMistake(
+                f"The arguments of an effect are kept for lookups and undos, but {error}."
+            ) from None
+
+    def check_signature(self) -> None:
+        """A wrong call fails here, while it is certain that nothing was sent."""
+        try:
+            self.definition.signature.bind(None, *self.args, **self.kwargs)
+        except TypeError as error:
+            raise WorkflowMistake(f"{self.definition.label} is called wrongly: {error}.") from None
+
+    def new_row(self, older: Effect | None) -> Effect:
+        call, definition, run = self.call, self.definition, self.call.turn.run
+        generation = older.generation + 1 if older else 0
+        return Effect(
+            ledger_id=run.ledger_id,
+            # Derived, not random: a database restored from a backup arrives at the same key.
+            key=str(uuid.uuid5(run.lineage, f"{call.path}\n{generation}")),
+            generation=generation,
+            label=clean(definition.label, 300),
+            source=definition.source,
+            arguments=self.stored_arguments(),
+            can_verify=definition.lookup is not None,
+            can_undo=definition.compensation is not None,
+            undoes=self.undoes.key if self.undoes else "",
+            **call.columns(),
+        )
+
+
+def operation(effect: Effect, number: int, undoes: Effect | None) -> Operation:
+    return Operation(
+        key=effect.key,
+        deadline=clock.at(effect.attempts[number - 1]["deadline"]),
+        attempt=number,
+        undoes=effect.undoes,
+        result=tagged.loads(undoes.result) if undoes and undoes.result else None,
+        clock=clock.seconds,
+    )
+
+
+def arguments_of(effect: Effect) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    stored = tagged.loads(effect.arguments)
+    return tuple(stored["args"]), stored["kwargs"]
+
+
+def named_arguments(stored: str) -> dict[str, Any]:
+    """An effect's arguments as plain data, by parameter name."""
+    data = readable(stored)
+    names = dict(enumerate(data["names"]))
+    positional = {names.get(n, f"argument {n + 1}"): v for n, v in enumerate(data["args"])}
+    return positional | dict(data["kwargs"])
+
+
+def argument_terms(stored: str) -> list[list[str]]:
+    return [[name, shown(v, SHOWN_TO_REVIEWER)] for name, v in named_arguments(stored).items()]
+
+
+def repeat_digest(effect: Effect, arguments_digest: str) -> str:
+    """What an approved repeat is bound to. Any new evidence about the write changes it."""
+    return digest([effect.key, arguments_digest, effect.open_attempts, effect.writes])
+
+
+def policy_of(definition: EffectDefinition[..., Any]) -> Any:
+    """Changes when the rule that asks for approval is edited."""
+    code = getattr(definition.approval, "__code__", None)
+    if code is None:
+        return bool(definition.approval)
+    constants = [each for each in code.co_consts if not inspect.iscode(each)]
+    return [constants, code.co_names]

@@ -1,0 +1,91 @@
+"""Runs the function of a scope, and keeps the blocker that it stops with."""
+
+from collections.abc import Callable
+
+from ledger import clock
+from ledger.models import Blocker, Checkpoint, Effect
+from runs import causes
+from runs.authoring.errors import NeedsApproval
+from runs.authoring.steps import approval_given
+from runs.engine import assumptions, failures, gate
+from runs.engine.calls import Call
+from runs.engine.scope import Scope
+from runs.engine.stops import Yield
+from runs.models import Run
+
+_SAME_STOP = ("state", "cause", "path", "message", "wake_at", "detail", "released_by")
+
+
+def may_enter(blocker: Blocker | None) -> bool:
+    if blocker is None:
+        return True
+    backing_off = blocker.state == Blocker.State.RETRYING and blocker.wake_at
+    return blocker.state not in Blocker.STUCK and not (
+        backing_off and blocker.wake_at and blocker.wake_at > clock.now()
+    )
+
+
+def enter(scope: Scope, body: Callable[[], str]) -> str:
+    """Return what `body` returns, its stored result, or raise a `Pause`."""
+    itself = _itself(scope)
+    saved = scope.turn.journal.checkpoints.get(itself.path)
+    given = saved is not None and saved.epoch >= scope.turn.run.epoch
+    token = approval_given.set(given)
+    try:
+        try:
+            stored = body()
+        except NeedsApproval as asked:
+            scope.raise_if_stopped()
+            if given:
+                raise gate.asked_again() from None
+            assumptions.go_live(scope)
+            gate.require_for_code(itself, asked)
+            itself.redo_because = "it was approved again" if saved else ""
+            itself.record("true")
+            raise scope.turn.halt(Yield("It goes on with the approval.")) from None
+        if scope.stopped:
+            raise scope.stopped
+        if scope.held and not scope.turn.dry:
+            assumptions.check(scope, on_resume_only=True)
+    except BaseException as error:
+        # Whatever the code made of a pause, the pause is what counts.
+        if scope.stopped and not failures.is_shutdown(error):
+            raise scope.stopped from None
+        raise failures.stop_for(itself, error) from None
+    finally:
+        approval_given.reset(token)
+    return stored
+
+
+def _itself(scope: Scope) -> Call:
+    """Stands for the scope's own code, between its calls."""
+    path = f"{scope.path}/~self" if scope.path else "~self"
+    name = "The item" if scope.parent else "The workflow"
+    return Call(scope, path, name, Checkpoint.Kind.REVIEW)
+
+
+def is_unchanged(scope: Scope, blocker: Blocker | None) -> bool:
+    before = scope.standing_blocker
+    if before is None or blocker is None:
+        return before is blocker
+    return all(getattr(before, name) == getattr(blocker, name) for name in _SAME_STOP)
+
+
+def keep_blocker(run: Run, scope: str, blocker: Blocker | None) -> None:
+    """Under the lock, replace a scope's blocker."""
+    rows = Blocker.objects.filter(ledger_id=run.ledger_id, scope=scope)
+    if blocker is None:
+        rows.delete()
+        return
+    if before := rows.defer("traceback", "detail").first():
+        blocker.pk = before.pk
+        if before.path == blocker.path:
+            blocker.request = before.request
+            blocker.since = before.since if before.cause == blocker.cause else blocker.since
+    if blocker.cause in causes.UNKNOWN:
+        still_open = Effect.objects.filter(
+            ledger_id=run.ledger_id, key=blocker.detail["key"], state__in=Effect.OPEN
+        )
+        if not still_open.exists():  # a late report came between the lookup and now
+            blocker.state = Blocker.State.RELEASED
+    blocker.save(force_insert=before is None)

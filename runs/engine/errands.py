@@ -1,0 +1,53 @@
+"""Lookups for writes that no pass will reach: the run has ended or is paused, or the item was
+skipped. A lookup only reads, so it needs no lease."""
+
+from contextlib import suppress
+
+from django.db.models import QuerySet
+
+from ledger import audit, clock
+from ledger.errors import Refused
+from ledger.models import Effect
+from runs import catalog, standing
+from runs.authoring.effects import find_effect
+from runs.engine.effects import evidence, lookup
+from runs.engine.invoking import completed
+from runs.locking import locked
+from runs.models import Run
+
+
+def due() -> QuerySet[Effect]:
+    return Effect.objects.filter(lookup_due_at__lte=clock.now())
+
+
+def look_up_next(worker: str) -> bool:
+    """Do one lookup that is due. Returns whether there was one."""
+    effect = due().order_by("lookup_due_at").first()
+    if effect is None:
+        return False
+    with suppress(Refused):  # reported below, as code that is not loaded
+        catalog.load()
+    definition = find_effect(effect.source, effect.label)
+    # Put off, not cleared: should this worker die, another does it.
+    later = clock.after(60 + (definition.timeout if definition else 0))
+    if not due().filter(pk=effect.pk).update(lookup_due_at=later):
+        return True
+    finding = None
+    if definition and effect.is_open:
+        undoes = Effect.objects.filter(ledger_id=effect.ledger_id, key=effect.undoes).first()
+        limit = definition.timeout
+        finding = lookup.ask(effect, definition, undoes, lambda fn: completed(fn(), limit))
+    with locked(Run.objects.values_list("pk", flat=True).get(ledger_id=effect.ledger_id)) as run:
+        again, why = None, "Its code is not loaded in this worker."
+        if definition and finding:
+            effect, quiet_at, _ = lookup.record(run, effect.key, definition, finding, worker)
+            if effect.is_open and finding.answer == "absent" and finding.asked_at < quiet_at:
+                again = clock.at(quiet_at)
+            why = finding.detail or "It is not found, but its sender could still send it."
+        Effect.objects.filter(pk=effect.pk).update(lookup_due_at=again)
+        if not effect.is_open:
+            evidence.learnt(run, effect, worker)
+        elif not again:
+            audit.record(run.ledger, worker, "lookup", f"{effect} is still unknown. {why}")
+            standing.review(run, worker)
+    return True

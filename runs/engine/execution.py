@@ -1,0 +1,141 @@
+"""One pass over a claimed run: call the workflow from the top, then park or end the run."""
+
+import logging
+from collections import defaultdict
+from typing import Any
+
+from django.db import connection
+
+from ledger.errors import Refused
+from ledger.models import Artifact, Blocker, Item
+from ledger.models.item import LEFT_OUT
+from runs import catalog, inputs, standing
+from runs.causes import Cause
+from runs.engine import batches, children, entering, lease, rollback
+from runs.engine.calls import Call
+from runs.engine.chunks import chunks
+from runs.engine.context import LiveContext
+from runs.engine.passes import Pass
+from runs.engine.scope import Scope
+from runs.engine.stops import Close, Halt, Interrupted, LeaseLost, Pause, Stop, Yield
+from runs.models import Run
+from runs.states import State
+from runs.values import tagged
+from runs.values.codec import codec_of
+
+log = logging.getLogger(__name__)
+
+
+def execute(turn: Pass) -> None:
+    try:
+        outcome = play(turn)
+        if isinstance(outcome, LeaseLost | Interrupted):
+            raise outcome
+        run = turn.writer.locked(lambda run: _conclude(run, turn, outcome))
+    except LeaseLost:
+        log.info("Run %s was taken over or ended while this worker held it.", turn.run.id)
+    except Interrupted as cause:
+        log.warning("Run %s lost the database: %s", turn.run.id, cause)
+        connection.close()
+        lease.give_up(turn.run, f"Its worker lost the database ({cause}).")
+    else:
+        if run.tell_parent:
+            children.tell_parent(run)
+
+
+def play(turn: Pass) -> str | Pause:
+    """The stored result, or what stopped the workflow."""
+    try:
+        if turn.is_resume or turn.dry:
+            turn.writer.unfenced(lambda: turn.journal.load(turn.run))
+        root = Scope(turn)
+        turn.visited.add("")
+        if not (turn.dry or entering.may_enter(root.prior)):
+            return Stop(root, root.prior)
+        if turn.careful:
+            turn.entering({"scope": "", "key": "", "path": "", "name": "The workflow"}, 3600)
+        result = entering.enter(root, lambda: _call_workflow(root))
+    except Pause as pause:
+        # A yield that came second must not hide the blocker of the run itself.
+        blocked = isinstance(pause, Stop) and pause.blocker and isinstance(turn.halted, Yield)
+        return pause if blocked or not turn.halted else turn.halted
+    return turn.halted or result
+
+
+def _call_workflow(root: Scope) -> str:
+    turn, run = root.turn, root.turn.run
+    try:
+        if run.rolling_back:
+            catalog.load()
+            return rollback.roll_back(root)
+        turn.workflow = workflow = catalog.find(run.workflow)
+        given = inputs.check(workflow, tagged.loads(run.input))
+    except Refused as error:
+        raise Call(root, "", run.workflow, "").stop(Cause.ERROR, str(error)) from None
+    return codec_of(workflow.fn).dumps(workflow.fn(LiveContext(root), **given))
+
+
+def _conclude(run: Run, turn: Pass, outcome: str | Pause) -> Run:
+    run.crashes, run.suspect = 0, {}
+    run.disturbed = run.disturbed or turn.disturbed
+    if turn.is_resume and turn.report.counts:
+        turn.report.save(run)
+    _renew(turn)
+    if isinstance(outcome, Close):
+        standing.end(run, State.FAILED_CLOSED, run.worker, f"The workflow stopped it: {outcome}")
+    elif isinstance(outcome, Stop):
+        _park(run, turn, outcome)
+    elif isinstance(outcome, Pause):
+        assert isinstance(outcome, Halt)
+        standing.park(run, run.worker, again=str(outcome))
+    elif run.rolling_back:
+        standing.end(run, State.FAILED_CLOSED, run.worker, outcome)
+    else:
+        _finish(run, outcome)
+    return run
+
+
+def _park(run: Run, turn: Pass, stop: Stop) -> None:
+    if not entering.is_unchanged(stop.scope, stop.blocker):
+        entering.keep_blocker(run, "", stop.blocker)
+    # A blocker that the pass did not get to can wake nothing, or the run would spin.
+    for dormant in (True, False):
+        flipped = [
+            row.scope
+            for row in turn.journal.blockers.values()
+            if row.dormant != dormant and (row.scope not in turn.visited) == dormant
+        ]
+        for some in chunks(flipped):
+            Blocker.objects.filter(ledger=run.ledger, scope__in=some).update(dormant=dormant)
+    woken = run.wakes != turn.run.wakes
+    standing.park(run, run.worker, again="Something arrived meanwhile." if woken else "")
+
+
+def _finish(run: Run, result: str) -> None:
+    if run.epoch:
+        outdated = Item.objects.filter(ledger=run.ledger, batch=LEFT_OUT, epoch__lt=run.epoch)
+        batches.retire(run, list(outdated.values_list("path", flat=True)))
+    run.result = result
+    if run.has_gaps:
+        state, summary = State.PARTIAL_COMPLETE, "Finished, apart from what an operator skipped."
+    elif run.disturbed:
+        state, summary = State.RECOVERED, "Finished, after recovering from an interruption."
+    else:
+        state, summary = State.COMPLETED, "Finished."
+    standing.end(run, state, run.worker, summary)
+
+
+def _renew(turn: Pass) -> None:
+    alike: defaultdict[tuple[Any, ...], list[int]] = defaultdict(list)
+    for model, pk, changes in turn.renewed:
+        alike[model, *changes.items()].append(pk)
+    for (model, *pairs), ids in alike.items():
+        for some in chunks(ids):
+            rows = model.objects.filter(pk__in=some)
+            if model is Artifact:
+                rows = rows.exclude(fate=Artifact.Fate.SUPERSEDED)
+            rows.update(**dict(pairs))
+            if dict(pairs).get("stale") is False:
+                fresh = Artifact.objects.filter(ledger_id=turn.run.ledger_id, stale=True)
+                current = fresh.exclude(fate=Artifact.Fate.SUPERSEDED)
+                current.filter(path__in=rows.values("path")).update(stale=False)

@@ -1,0 +1,121 @@
+"""Turns what user code raised into a stop, in plain words."""
+
+import random
+import threading
+import traceback
+from pathlib import Path
+from typing import Any
+from urllib.error import URLError
+
+from ledger import clock
+from ledger.models import Blocker
+from ledger.text import clean, counted, scrub
+from runs import credentials
+from runs.authoring import errors
+from runs.causes import Cause
+from runs.engine.calls import Call
+from runs.engine.stops import Close, Pause, Stop
+from runs.values.tagged import Unstorable
+
+MAX_BACKOFF = 300
+MAX_RETRY_AFTER = 86400
+# By name, so that httpx, requests, aiohttp and the model clients need not be installed.
+_TRANSIENT = {
+    *("Retryable", "NotSent", "ConnectionError", "TimeoutError", "gaierror", "IncompleteRead"),
+    *("Timeout", "TimeoutException", "NetworkError", "RemoteProtocolError"),
+    *("APIConnectionError", "ClientConnectionError", "SMTPServerDisconnected"),
+}
+_SPEAK_FOR_THEMSELVES = ("runs.", "ledger.")
+_ENGINE = str(Path(__file__).parent)
+
+
+def is_shutdown(error: BaseException) -> bool:
+    """Only the main thread gets signals. Elsewhere a SystemExit is user code's, and an error."""
+    main = threading.current_thread() is threading.main_thread()
+    return main and isinstance(error, SystemExit | KeyboardInterrupt)
+
+
+def stop_for(
+    call: Call, error: BaseException, attempts: int = 5, backoff: float = 1
+) -> BaseException:
+    """What to raise in place of an error from a step, a probe or the workflow's own code."""
+    if isinstance(error, Pause) or is_shutdown(error):
+        return error
+    if isinstance(error, errors.FailClosed):
+        return call.turn.halt(Close(describe(error)))
+    if isinstance(error, errors.CredentialRefused | errors.CredentialUnavailable):
+        return block_on_credential(call, error)
+    if isinstance(error, errors.Hold):
+        return call.stop(Cause.HELD, describe(error), detail=call.remedies)
+    if isinstance(error, errors.TimedOut):
+        return call.stop(Cause.TIMED_OUT, describe(error), detail={"timed_out": error.path})
+    if _is_transient(error):
+        prior = call.prior
+        counting = prior and prior.cause == Cause.BACKOFF and not prior.released_by
+        tries = prior.tries + 1 if prior and counting else 1
+        return back_off(call, error, tries, attempts, backoff)
+    what = "cannot keep its result" if isinstance(error, Unstorable) else "failed"
+    message = f"{call.name} {what}: {describe(error)}"
+    return call.stop(Cause.ERROR, message, traceback=trace(error), detail=call.remedies)
+
+
+def back_off(call: Call, error: BaseException, tries: int, attempts: int, backoff: float) -> Stop:
+    fields: dict[str, Any] = {"tries": tries, "max_tries": attempts, "traceback": trace(error)}
+    if tries >= attempts or not call.may("retry"):
+        why = "" if tries >= attempts else " This run may not retry unasked."
+        message = f"{call.name} failed {counted(tries, 'time')}: {describe(error)}{why}"
+        return call.stop(Cause.UNAVAILABLE, message, detail=call.remedies, **fields)
+    call.turn.disturbed = True
+    return call.stop(
+        Cause.BACKOFF,
+        f"{call.name} failed on attempt {tries} of {attempts}: {describe(error)}",
+        Blocker.State.RETRYING,
+        wake_at=clock.after(delay(tries, backoff, getattr(error, "retry_after", None))),
+        detail=call.remedies,
+        **fields,
+    )
+
+
+def delay(tries: int, backoff: float, asked: object = None) -> float:
+    usual = min(backoff * 2.0 ** min(tries - 1, 30), MAX_BACKOFF) * random.uniform(0.75, 1)
+    return max(usual, min(asked, MAX_RETRY_AFTER)) if isinstance(asked, int | float) else usual
+
+
+def block_on_credential(
+    call: Call, error: errors.CredentialRefused | errors.CredentialUnavailable
+) -> Stop:
+    refused = isinstance(error, errors.CredentialRefused)
+    detail = {
+        "unusable": credentials.fingerprint(error.name) if refused else "",
+        "resumes_itself": call.may("resume"),
+    }
+    return call.stop(Cause.CREDENTIAL, describe(error), subject=error.name, detail=detail)
+
+
+def _is_transient(error: BaseException) -> bool:
+    if type(error) is URLError:
+        return isinstance(error.reason, OSError)
+    return any(kind.__name__ in _TRANSIENT for kind in type(error).__mro__)
+
+
+def describe(error: BaseException) -> str:
+    """One sentence: the error's own message, after its type unless the type is ours."""
+    kind = type(error)
+    try:
+        text = str(error).strip()
+    except Exception:
+        text = ""
+    if isinstance(error, OSError) and error.strerror and error.filename:
+        text = f"{error.filename} cannot be used: {error.strerror}"
+    elif not text or not any(k.__module__.startswith(_SPEAK_FOR_THEMSELVES) for k in kind.__mro__):
+        text = f"{kind.__name__}: {text}" if text else kind.__name__
+    return clean(text if text.endswith((".", "!", "?")) else f"{text}.", 1500)
+
+
+def trace(error: BaseException) -> str:
+    """The traceback from the first frame of user code, without local variables."""
+    frames = error.__traceback__
+    while frames and frames.tb_next and frames.tb_frame.f_code.co_filename.startswith(_ENGINE):
+        frames = frames.tb_next
+    text = scrub("".join(traceback.format_exception(type(error), error, frames)))
+    return clean(text[-20_000:], 20_000)

@@ -1,0 +1,175 @@
+"""Enters the items of a batch, one at a time or on several threads."""
+
+import contextvars
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from django.db import connections
+
+from ledger.models import Batch, Blocker, Item
+from ledger.models.item import LEFT_OUT
+from ledger.text import clean, counted
+from runs.authoring.errors import WorkflowMistake
+from runs.authoring.results import Results
+from runs.engine import assumptions, batches, entering, paths
+from runs.engine.batches import Entry, KeyOf
+from runs.engine.calls import Call
+from runs.engine.journal import SavedItem
+from runs.engine.scope import Scope
+from runs.engine.sql import Row
+from runs.engine.stops import Stop
+from runs.values.codec import Codec
+
+MAX_PARALLEL = 128
+
+
+def run_each(
+    call: Call,
+    items: Iterable[Any],
+    body: Callable[[Scope, Any], Any],
+    codec: Codec,
+    keys: tuple[KeyOf | None, KeyOf | None],
+    parallel: int,
+) -> Results[Any]:
+    turn, epoch = call.turn, call.turn.run.epoch
+    if not isinstance(parallel, int) or not 1 <= parallel <= MAX_PARALLEL:
+        raise WorkflowMistake(f"parallel is a whole number from 1 to {MAX_PARALLEL}.")
+    if len(call.scope.chain) > paths.MAX_DEPTH:
+        raise WorkflowMistake(f"Batches nest at most {paths.MAX_DEPTH} deep.")
+    entries = batches.entries_of(call, items, *keys)
+    batches.reconcile(call, entries)
+    todo = [e for e in entries if not (e.saved and e.saved.is_finished(epoch))]
+    if done := len(entries) - len(todo):
+        turn.report.note("reused", f"{call}: {counted(done, 'finished item')}", count=done)
+    # What the scope had stopped at lies behind it, unless that is an assumption's check.
+    if todo and not any(held.call.prior for held in call.scope.held):
+        call.scope.moved_on()
+    threads = 1 if turn.careful or turn.dry else min(parallel, len(todo))
+    _in_turns(call, todo, lambda entry: _run_item(call, entry, body, codec), threads)
+    if not all(entry.saved and entry.saved.is_finished(epoch) for entry in todo):
+        call.scope.raise_if_stopped()
+        raise call.scope.stop(None)
+    return batches.results_of(call, entries, codec)
+
+
+def _in_turns(call: Call, todo: list[Entry], work: Callable[[Entry], None], threads: int) -> None:
+    queue, errors, writer = iter(todo), list[BaseException](), call.turn.writer
+
+    def drain() -> None:
+        for entry in queue:
+            call.scope.raise_if_stopped()
+            work(entry)
+
+    def drain_on_thread() -> None:
+        try:
+            drain()
+        except BaseException as error:
+            errors.append(error)
+        finally:
+            connections.close_all()
+            if serving:
+                writer.leave()
+
+    if threads <= 1:
+        drain()
+        return
+    serving = writer.on_own_thread
+    crew = [
+        threading.Thread(target=contextvars.copy_context().run, args=[drain_on_thread], daemon=True)
+        for _ in range(threads)
+    ]
+    for thread in crew:
+        thread.start()
+    if serving:
+        writer.serve(threads)
+    for thread in crew:
+        thread.join()
+    if errors:
+        raise call.turn.halted or errors[0]
+
+
+def _run_item(call: Call, entry: Entry, body: Callable[[Scope, Any], Any], codec: Codec) -> None:
+    turn, before = call.turn, entry.saved
+    assert before is not None
+    if blocker := turn.journal.blockers.get(entry.path):
+        turn.visited.add(entry.path)
+        if not (turn.dry or entering.may_enter(blocker)):
+            return
+    scope = Scope(turn, call.scope, entry.path, entry.key)
+    scope.added_later = before.added_later
+    try:
+        result = entering.enter(scope, lambda: codec.dumps(body(scope, entry.item)))
+    except Stop as stop:
+        if stop.scope is not scope:
+            raise
+        _stopped(call, entry, scope, stop.blocker)
+        return
+    finished = before._replace(epoch=turn.run.epoch, reason=scope.skip_reason or "")
+    if scope.skip_reason is None:
+        finished = finished._replace(state=Item.State.COMPLETED.value, result=result)
+    else:
+        finished = finished._replace(state=Item.State.SKIPPED.value, result="")
+    if turn.dry:
+        entry.saved = finished
+        return
+    turn.reached("before_checkpoint", entry.path)
+    rows = _change(call.path, entry, finished)
+    if scope.standing_blocker:
+        turn.writer.locked(lambda run: entering.keep_blocker(run, entry.path, None), *rows)
+    else:
+        turn.writer.commit(*rows)
+    turn.progressed = True
+    turn.reached("after_checkpoint", entry.path)
+    turn.before_new_work()
+
+
+def _stopped(call: Call, entry: Entry, scope: Scope, blocker: Blocker | None) -> None:
+    turn, before = call.turn, entry.saved
+    assert before is not None
+    if turn.dry:
+        turn.would_stop.append((scope, blocker))
+        return
+    failed = blocker is not None and blocker.state == Blocker.State.FAILED
+    state = Item.State.FAILED if failed else Item.State.PENDING
+    if before.state == state and entering.is_unchanged(scope, blocker):
+        return
+    reason = blocker.message if blocker and failed else ""
+    rows = _change(call.path, entry, before._replace(state=state.value, reason=reason))
+    turn.writer.locked(lambda run: entering.keep_blocker(run, entry.path, blocker), *rows)
+    turn.visited.add(entry.path)
+    turn.progressed = True
+
+
+def _change(batch: str, entry: Entry, after: SavedItem) -> list[Row]:
+    before, entry.saved = entry.saved, after
+    tally: dict[str, Any] = {"path": batch, after.state: 1}
+    if before and before.state in Item.COUNTED:
+        tally[before.state] = tally.get(before.state, 0) - 1
+    return [batches.item_row(batch, entry), ("tally", tally)]
+
+
+def leave_out(scope: Scope, key: str, reason: str) -> None:
+    """`run.skip`. Inside an item, its own key marks that item as skipped."""
+    turn, reason = scope.turn, clean(reason)
+    if scope.parent and clean(key) == scope.key:
+        scope.skip_reason = reason
+        return
+    known = turn.journal.items[LEFT_OUT]
+    name = f"~skip {key}"
+    number = scope.numbers[name] = scope.numbers.get(name, 0) + 1
+    path = paths.of_item(f"{scope.path}/~skip{number}", key)
+    before = known.get(path)
+    if turn.dry or (
+        before and before.state == Item.State.SKIPPED and before.epoch >= turn.run.epoch
+    ):
+        return
+    assumptions.go_live(scope)
+    if LEFT_OUT not in turn.journal.batches:
+        found = {"ledger_id": turn.run.ledger_id, "path": LEFT_OUT}
+        turn.journal.batches[LEFT_OUT], _ = turn.writer.locked(
+            lambda _: Batch.objects.get_or_create(**found, defaults={"name": "Left out"})
+        )
+    after = SavedItem(clean(key), Item.State.SKIPPED.value, reason=reason, epoch=turn.run.epoch)
+    turn.writer.commit(*_change(LEFT_OUT, Entry(None, after.key, path, "", before), after))
+    known[path] = after

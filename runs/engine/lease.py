@@ -1,0 +1,102 @@
+"""Leases: taking one, keeping it, and what happens to a run whose lease has lapsed."""
+
+import logging
+from typing import Any
+
+from django.db import Error, transaction
+
+from ledger import audit, clock, conf
+from ledger.models import Batch, Blocker, Item
+from ledger.text import clean
+from runs import standing
+from runs.causes import Cause
+from runs.engine.passes import Pass
+from runs.engine.stops import LeaseLost
+from runs.locking import for_update, locked
+from runs.models import Run
+from runs.states import State
+from runs.transitions import move
+
+log = logging.getLogger(__name__)
+
+
+def claim(worker: str) -> Run | None:
+    """Take the next queued run, with a new fencing number."""
+    clock.sync()
+    with transaction.atomic():
+        queued = for_update(skip_locked=True).filter(state=State.QUEUED)
+        run = queued.order_by("-priority", "changed_at").first()
+        if run:
+            run.fence, run.worker = run.fence + 1, worker
+            run.lease_until = clock.after(conf.lease_seconds())
+            move(run, run.claim, actor=worker, kind="claimed", message="A worker took the run.")
+        return run
+
+
+def renew(turn: Pass, **also: Any) -> bool:
+    until = clock.after(conf.lease_seconds())
+    mine = Run.objects.filter(pk=turn.run.pk, fence=turn.run.fence, state=State.RUNNING)
+    if not mine.update(**(also or {"lease_until": until})):
+        turn.halt(LeaseLost())
+        return False
+    if not also:
+        turn.lease_until = until.timestamp()
+    return True
+
+
+def confirm(turn: Pass) -> None:
+    """For a worker whose own clock says that its lease has run out."""
+    if not turn.writer.unfenced(lambda: renew(turn)):
+        raise turn.halt(LeaseLost())
+
+
+def give_up(claimed: Run, why: str) -> None:
+    """Hand back a run that this worker cannot go on with. Failing that, its lease lapses."""
+    try:
+        with locked(claimed.pk) as run:
+            if run.state == State.RUNNING and run.fence == claimed.fence:
+                interrupt(run, why)
+    except Error as error:
+        log.warning("Run %s stays leased until its lease lapses: %s", claimed.pk, error)
+
+
+def interrupt(run: Run, why: str) -> None:
+    """Under the lock: take a run from a worker that will not hand it back."""
+    run.crashes, run.disturbed = run.crashes + 1, True
+    call, again = run.current_call, f"{why} It resumes from its last checkpoint."
+    audit.record(run.ledger, audit.ENGINE, "crash", why, data={"worker": run.worker, **call})
+    if call and call == run.suspect:
+        how = "ran past its time limit" if call.get("hung") else "killed its worker"
+        _block(run, Cause.KILLS_WORKER, f"{call['name']} {how} twice in a row.", call)
+        run.crashes, run.suspect = 0, {}
+    elif call:
+        run.suspect = call
+    held = Blocker.objects.filter(ledger=run.ledger, scope="", state__in=Blocker.STUCK)
+    if "resume" not in run.auto and not run.pause_asked and not held.exists():
+        _block(run, Cause.CRASHED, f"{why} This run may not resume unasked.", {})
+    standing.park(run, audit.ENGINE, again=again)
+
+
+def _block(run: Run, cause: Cause, message: str, call: dict[str, Any]) -> None:
+    scope = call.get("scope", "")
+    item = Item.objects.filter(ledger=run.ledger, path=scope).first() if scope else None
+    if item and item.skipped_by:
+        return
+    Blocker.objects.filter(ledger=run.ledger, scope=scope).delete()
+    Blocker.objects.create(
+        ledger=run.ledger,
+        scope=scope,
+        item_key=call.get("key", ""),
+        path=call.get("path", ""),
+        step=clean(call.get("name", "")),
+        state=Blocker.State.FAILED if item else Blocker.State.BLOCKED,
+        cause=cause,
+        subject=clean(call.get("name", "")),
+        message=clean(message),
+        detail=call.get("detail", {}),
+        since=clock.now(),
+    )
+    if item:
+        item.state, item.reason = Item.State.FAILED, clean(message)
+        item.save()
+        Batch.objects.get(ledger=run.ledger, path=item.batch).recount()

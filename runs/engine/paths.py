@@ -1,0 +1,49 @@
+"""Paths find a call again by name. They are stored, so their form may never change.
+
+Invoices[4711]/Post#2    the second call named Post, in item 4711 of the batch Invoices
+"""
+
+import hashlib
+import re
+from functools import lru_cache
+
+from django.db.models import Q, Value
+from django.db.models.functions import Left
+from django.db.models.lookups import Exact
+
+from runs.authoring.errors import WorkflowMistake
+
+MAX_NAME = 200
+MAX_KEY = 500
+MAX_DEPTH = 8
+_SPECIAL = re.compile("[%/#~\\[\\]\x00-\x1f\ud800-\udfff]")
+
+
+def escape(text: str) -> str:
+    safe = _SPECIAL.sub(lambda found: f"%{ord(found[0]):x};", text)
+    raw = safe.encode()
+    # PostgreSQL indexes no value over about 2,700 bytes.
+    return safe if len(raw) <= 120 else f"{safe[:20]}~{hashlib.sha256(raw).hexdigest()[:32]}"
+
+
+@lru_cache(maxsize=4096)
+def _segment(name: str) -> str:
+    if not 0 < len(name) <= MAX_NAME:
+        raise WorkflowMistake(f"A call's name has 1 to {MAX_NAME} characters, not {len(name):,}.")
+    return escape(name)
+
+
+def of_call(scope: str, name: str, number: int) -> str:
+    segment = _segment(name) if number == 1 else f"{_segment(name)}#{number}"
+    return f"{scope}/{segment}" if scope else segment
+
+
+def of_item(batch: str, key: str) -> str:
+    if len(key) > MAX_KEY:
+        raise WorkflowMistake(f"An item's key has at most {MAX_KEY} characters: {key[:40]}…")
+    return f"{batch}[{escape(key)}]"
+
+
+def within(scope: str, field: str = "scope") -> Q:
+    """Rows of an item and of all items inside it. Unlike LIKE on SQLite, this minds case."""
+    return Q(Exact(Left(field, len(scope)), Value(scope))) if scope else Q()

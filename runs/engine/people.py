@@ -1,0 +1,75 @@
+"""`run.review` and `run.ask`: calls that a person answers."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from approvals.models import Approval
+from ledger.models import Checkpoint
+from ledger.text import clean
+from runs.authoring.results import Artifact, Verdict
+from runs.causes import Cause
+from runs.engine import assumptions, gate
+from runs.engine.calls import Call
+from runs.models import Run
+from runs.values.codec import Codec
+from runs.values.plain import shown
+from runs.values.tagged import Unstorable
+
+
+def review(call: Call, draft: Artifact | str, evidence: Mapping[str, Any]) -> Verdict:
+    call.takes([draft.digest if isinstance(draft, Artifact) else draft, evidence])
+    earlier = call.turn.journal.checkpoints.get(call.path)
+    # A new direction outlives the draft that prompted it. Only a yes can go stale.
+    if earlier and not json.loads(earlier.value)["approved"]:
+        call.reuse(earlier)
+        return Verdict(**json.loads(earlier.value))
+    if saved := call.saved():
+        return Verdict(**json.loads(saved.value))
+    assumptions.go_live(call.scope)
+    terms = [["Item", call.scope.key]] if call.scope.key else []
+    details: dict[str, Any] = {}
+    if isinstance(draft, Artifact):
+        terms.append(["Draft", clean(f"{draft.name}, version {draft.version}")])
+        details["artifact"] = {"name": draft.name, "digest": draft.digest, "version": draft.version}
+    else:
+        terms.append(["Draft", shown(draft, 100_000)])
+    terms += [[clean(name), shown(value, 20_000)] for name, value in evidence.items()]
+    ask = gate.Ask(Approval.Kind.REVIEW, call.name, terms, call.redo_because, details)
+    while True:
+        decision = gate.require(call, ask)
+        call.turn.reached("before_checkpoint", call.path)
+        if verdict := call.turn.writer.locked(lambda run, d=decision: _keep(run, call, d)):  # type: ignore[misc]
+            call.recorded()
+            return Verdict(**verdict)
+
+
+def _keep(run: Run, call: Call, decision: Approval) -> dict[str, Any] | None:
+    approved = decision.state != Approval.State.SENT_BACK
+    if approved and not gate.take(run, decision):
+        return None
+    by = decision.decided_by.get_username() if decision.decided_by else ""
+    verdict = {"approved": approved, "feedback": decision.decision_note, "by": by}
+    call.supersede(run)
+    row = call.checkpoint(json.dumps(verdict), by)[1]
+    Checkpoint.objects.create(ledger=run.ledger, **row | ({} if approved else {"basis": ""}))
+    return verdict
+
+
+def ask(call: Call, schema: Any, prompt: str) -> Any:
+    codec = Codec(schema)
+    call.takes(prompt)
+    if saved := call.saved():
+        return call.value_of(saved.value, codec)
+    assumptions.go_live(call.scope)
+    message = prompt or f"{call.name} needs an answer."
+    if call.prior and (answer := call.prior.detail.get("supplied")):
+        try:
+            stored = codec.dumps(codec.from_json(answer))
+        except Unstorable as error:
+            message += f" The last answer was not accepted: {error}."
+        else:
+            call.record(stored, call.prior.detail["supplied_by"])
+            return codec.loads(stored)
+    form = codec.adapter.json_schema() if codec.adapter else {}
+    raise call.stop(Cause.QUESTION, message, detail={"schema": form})

@@ -1,0 +1,138 @@
+"""The fenced write: the only SQL that the engine does not leave to the ORM.
+
+On PostgreSQL any mix of rows is one statement and one flush. It holds a share lock on the run's
+row, so a takeover either waits for it and sees its rows, or wins and makes it write nothing.
+"""
+
+import json
+from collections.abc import Iterable
+from datetime import datetime
+from functools import cache
+from typing import Any, Literal
+from uuid import UUID
+
+from django.db import connection, transaction
+from django.db.models import Model
+
+from ledger.fields import JSONText
+from ledger.models import Batch, Checkpoint, Effect, Item
+from runs.models import Run
+
+Table = Literal["checkpoint", "effect", "item", "tally"]
+Row = tuple[Table, dict[str, Any]]
+"""A checkpoint is inserted; an effect or an item, inserted or updated. A tally holds `path` and
+the changes to that batch's counters."""
+
+_MODELS: dict[str, type[Model]] = {"checkpoint": Checkpoint, "effect": Effect, "item": Item}
+_UPSERTS = {
+    "effect": (("key", "ledger_id"), ("state", "attempts", "writes", "result", "at")),
+    "item": (("ledger_id", "path"), ("state", "digest", "result", "reason", "epoch", "at")),
+}
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str)
+
+
+@cache
+def _fields(table: str) -> dict[str, Any]:
+    fields = _MODELS[table]._meta.concrete_fields
+    return {field.attname: field for field in fields if not field.primary_key}
+
+
+@cache
+def _defaults(table: str) -> dict[str, Any]:
+    return {name: field.get_default() for name, field in _fields(table).items()}
+
+
+def row_of(effect: Effect) -> Row:
+    values = vars(effect)
+    return "effect", {
+        name: field.get_prep_value(values[name]) if isinstance(field, JSONText) else values[name]
+        for name, field in _fields("effect").items()
+    }
+
+
+def write(run_id: UUID, ledger_id: int, fence: int, rows: Iterable[Row]) -> bool | None:
+    """Commit the rows. Returns whether a pause is asked for, or `None` if the lease is lost."""
+    tables: dict[str, list[dict[str, Any]]] = {}
+    tallies: dict[str, dict[str, Any]] = {}
+    for table, row in rows:
+        if table == "tally":
+            total = tallies.setdefault(row["path"], dict.fromkeys(Item.COUNTED, 0))
+            total.update({state: total[state] + row.get(state, 0) for state in Item.COUNTED})
+        else:
+            tables.setdefault(table, []).append({**_defaults(table), **row, "ledger_id": ledger_id})
+    if tallies:
+        tables["tally"] = [{**total, "path": path} for path, total in tallies.items()]
+    on = _on_postgresql if connection.vendor == "postgresql" else _on_sqlite
+    return on(run_id, ledger_id, fence, dict(sorted(tables.items())))
+
+
+def _insert(table: str, values: str) -> str:
+    columns = ", ".join(f'"{name}"' for name in _fields(table))
+    sql = f"INSERT INTO {_MODELS[table]._meta.db_table} ({columns}) {values.format(columns)}"
+    if table in _UPSERTS:
+        key, changing = _UPSERTS[table]
+        changes = ", ".join(f'"{name}" = excluded."{name}"' for name in changing)
+        sql += f" ON CONFLICT ({', '.join(key)}) DO UPDATE SET {changes}"
+    return sql
+
+
+def _held(id_: str, fence: str) -> str:
+    return (
+        f"SELECT pause_asked FROM {Run._meta.db_table} "  # noqa: S608 - our own names
+        f"WHERE id = {id_} AND fence = {fence} AND state = 'running'"
+    )
+
+
+@cache
+def _statement(tables: tuple[str, ...]) -> str:
+    parts = [f"held AS ({_held('%(run)s', '%(fence)s')} FOR SHARE)"]
+    for table in tables:
+        name = (_MODELS.get(table) or Batch)._meta.db_table
+        source = f"json_populate_recordset(NULL::{name}, %({table})s::json) r, held"
+        if table == "tally":
+            sums = ", ".join(f"{state} = b.{state} + r.{state}" for state in Item.COUNTED)
+            where = "b.ledger_id = %(ledger)s AND b.path = r.path"
+            sql = f"UPDATE {name} b SET {sums} FROM {source} WHERE {where}"  # noqa: S608
+        else:
+            sql = _insert(table, f"SELECT {{}} FROM {source}")  # noqa: S608
+        parts.append(f"{table}_rows AS ({sql})")
+    return f"WITH {', '.join(parts)} SELECT pause_asked FROM held"  # noqa: S608
+
+
+def _on_postgresql(
+    run_id: UUID, ledger_id: int, fence: int, tables: dict[str, list[dict[str, Any]]]
+) -> bool | None:
+    import psycopg
+
+    values = {table: _ENCODER.encode(rows) for table, rows in tables.items()}
+    connection.ensure_connection()
+    # Django's own cursor binds in the client, so its statements cannot be prepared.
+    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+        values_of_fence = {"run": run_id, "fence": fence, "ledger": ledger_id}
+        found = cursor.execute(_statement(tuple(tables)), values | values_of_fence).fetchone()
+    return None if found is None else bool(found[0])
+
+
+@cache
+def _sqlite_statement(table: str) -> str:
+    if table != "tally":
+        return _insert(table, f"VALUES ({', '.join(['%s'] * len(_fields(table)))})")
+    sums = ", ".join(f"{state} = {state} + %s" for state in Item.COUNTED)
+    return f"UPDATE {Batch._meta.db_table} SET {sums} WHERE path = %s AND ledger_id = %s"  # noqa: S608
+
+
+def _on_sqlite(
+    run_id: UUID, ledger_id: int, fence: int, tables: dict[str, list[dict[str, Any]]]
+) -> bool | None:
+    def column(value: Any) -> Any:
+        return connection.ops.adapt_datetimefield_value(value) if type(value) is datetime else value
+
+    with transaction.atomic(), connection.cursor() as cursor:
+        found = cursor.execute(_held("%s", "%s"), [run_id.hex, fence]).fetchone()
+        if found is None:
+            return None
+        for table, rows in tables.items():
+            tail = [ledger_id] if table == "tally" else []
+            values = [[*map(column, row.values()), *tail] for row in rows]
+            cursor.executemany(_sqlite_statement(table), values)
+    return bool(found[0])

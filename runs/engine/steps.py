@@ -1,0 +1,61 @@
+"""`run.step`: call a function once, and return its recorded result ever after."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ledger import clock
+from runs.authoring.errors import NeedsApproval
+from runs.authoring.steps import NO_DEFAULT, StepOptions, approval_given, options_of
+from runs.engine import assumptions, failures, gate
+from runs.engine.calls import Call
+from runs.engine.invoking import invoke
+from runs.values.codec import Codec, codec_of
+
+
+def run_step(
+    call: Call, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    call.takes([*args, kwargs] if kwargs else args)
+    codec = codec_of(fn)
+    if saved := call.saved():
+        return call.value_of(saved.value, codec)
+    assumptions.go_live(call.scope)
+    options = options_of(fn)
+    call.remedies = {"is_step": True, "has_default": options.default is not NO_DEFAULT}
+    call.started = clock.seconds()
+    if prior := call.prior:
+        call.turn.report.note("redone", call, "it had not finished")
+    by = prior.detail.get("supplied_by", "") if prior else ""
+    try:
+        if by:
+            value = _supplied(call, options, codec)
+        else:
+            value = _attempt(call, options, lambda: fn(*args, **kwargs))
+        stored = codec.dumps(value)
+        value = codec.loads(stored)
+    except BaseException as error:
+        raise failures.stop_for(call, error, options.attempts, options.backoff) from None
+    call.record(stored, by)
+    return value
+
+
+def _supplied(call: Call, options: StepOptions, codec: Codec) -> Any:
+    """The value that a person put in the step's place, by `override` or `skip`."""
+    given = call.prior.detail.get("supplied") if call.prior else None
+    return options.default if given is None else codec.from_json(given)
+
+
+def _attempt(call: Call, options: StepOptions, fn: Callable[[], Any]) -> Any:
+    token = approval_given.set(False)
+    try:
+        try:
+            return invoke(call, options.timeout, fn)
+        except NeedsApproval as asked:
+            gate.require_for_code(call, asked)
+        approval_given.set(True)
+        try:
+            return invoke(call, options.timeout, fn)
+        except NeedsApproval:
+            raise gate.asked_again() from None
+    finally:
+        approval_given.reset(token)

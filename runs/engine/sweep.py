@@ -1,0 +1,131 @@
+"""Finds what is due. Every worker sweeps, so there is no scheduler to lose."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from django.db import Error, connection, transaction
+from django.db.models import Q, QuerySet
+
+from approvals.models import Approval
+from ledger import audit, clock
+from ledger.models import Blocker
+from runs import credentials, standing
+from runs.causes import Cause
+from runs.engine import children, errands, lease, presence
+from runs.locking import for_update
+from runs.models import Run, Worker
+from runs.recovery import decisions
+from runs.states import MOVING, State
+
+log = logging.getLogger(__name__)
+
+AT_ONCE = 200
+
+
+@dataclass
+class Chore:
+    do: Callable[[], None]
+    every: float
+    next_at: float = 0.0
+
+
+CHORES: list[Chore] = []
+
+
+def chore(every: float = 0.0) -> Callable[[Callable[[], None]], Callable[[], None]]:
+    """Have every worker do this every so many seconds. It must be quick, and safe to do twice."""
+
+    def register(do: Callable[[], None]) -> Callable[[], None]:
+        CHORES.append(Chore(do, every))
+        return do
+
+    return register
+
+
+def sweep(*, everything: bool = False) -> None:
+    clock.sync()
+    for each in CHORES:
+        if everything or time.monotonic() >= each.next_at:
+            each.next_at = time.monotonic() + each.every
+            try:
+                each.do()
+            except Error:
+                raise
+            except Exception:  # one chore's fault must not stop the timers of every run
+                if everything:
+                    raise
+                log.exception("The sweep could not %s.", each.do.__name__)
+                connection.close()
+
+
+def for_each_locked(runs: QuerySet[Run], change: Callable[[Run], object]) -> None:
+    """Change each run under its lock, if it still is one of them and nobody else has it."""
+    for run_id in list(runs.values_list("pk", flat=True)[:AT_ONCE]):
+        with transaction.atomic():
+            run = for_update(skip_locked=True).filter(pk=run_id).first()
+            if run and runs.filter(pk=run_id).exists():
+                change(run)
+
+
+def is_idle() -> bool:
+    due = Q(state__in=MOVING) | Q(due_at__lte=clock.now()) | Q(tell_parent=True)
+    return not (Run.objects.filter(due).exists() or errands.due().exists())
+
+
+@chore(every=0.5)
+def take_back_lapsed_leases() -> None:
+    def take_back(run: Run) -> None:
+        if run.current_call.get("hung"):
+            why = f"{run.current_call['name']} ran past its time limit."
+        else:
+            why = f"The worker {run.worker} {'stopped answering' if run.stalled else 'died'}."
+        lease.interrupt(run, why)
+
+    presence.notice_deaths()
+    dead = Worker.objects.filter(dead_at__isnull=False).values("name")
+    lapsed = Q(lease_until__lt=clock.now()) | Q(worker__in=dead)
+    for_each_locked(Run.objects.filter(lapsed, state=State.RUNNING), take_back)
+
+
+@chore()
+def queue_due_runs() -> None:
+    due = Run.objects.filter(due_at__lte=clock.now()).order_by("due_at")
+    for_each_locked(due, lambda run: standing.review(run, audit.ENGINE, "Its time has come."))
+
+
+@chore(every=1)
+def expire_approvals() -> None:
+    def expire(run: Run) -> None:
+        for approval in lapsed.filter(ledger=run.ledger):
+            decisions.expire(run, approval)
+
+    lapsed = Approval.objects.filter(state__in=Approval.LIVE, expires_at__lte=clock.now())
+    for_each_locked(Run.objects.filter(ledger__in=lapsed.values("ledger")), expire)
+
+
+@chore(every=1)
+def tell_parents() -> None:
+    for child in Run.objects.filter(tell_parent=True)[:AT_ONCE]:
+        children.tell_parent(child)
+
+
+@chore(every=2)
+def resume_on_renewed_credentials() -> None:
+    blocked = Blocker.objects.filter(cause=Cause.CREDENTIAL, state=Blocker.State.BLOCKED)
+    for name, detail in blocked.values_list("subject", "detail").distinct():
+        if detail["resumes_itself"] and credentials.fingerprint(name) not in (
+            "",
+            detail["unusable"],
+        ):
+            freed = blocked.filter(subject=name, detail=detail)
+            runs = Run.objects.filter(ledger__in=freed.values("ledger"))
+            for_each_locked(runs, partial(_renewed, freed, name))
+
+
+def _renewed(freed: QuerySet[Blocker], name: str, run: Run) -> None:
+    freed.filter(ledger=run.ledger).update(state=Blocker.State.RELEASED, dormant=False)
+    run.disturbed = True
+    standing.wake(run, audit.ENGINE, f"The credential {name} was renewed.")

@@ -1,0 +1,84 @@
+"""The thread with which a Celery worker sweeps, and feeds itself what is due."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from django.db import connection
+
+from ledger import clock, conf
+from runs import doorbell
+from runs.engine import errands, heartbeat, presence, sweep
+from runs.engine.crew import crew
+from runs.engine.draining import drain
+from runs.models import Run
+from runs.states import State
+
+log = logging.getLogger(__name__)
+
+# A run that stays queued this long beside a free slot is not coming through the broker.
+OVERDUE_SECONDS = 1.0
+
+
+class Sweeper(threading.Thread):
+    def __init__(self, when_idle: Callable[[], None] | None = None) -> None:
+        super().__init__(name="runsconsole-sweep", daemon=True)
+        self.when_idle = when_idle
+        self.executes = crew.size is not None
+        """Whether runs execute in this process, rather than in a pool of child processes."""
+        self._announced_at = self._rung_at = self._unserved_since = 0.0
+
+    def run(self) -> None:
+        doorbell.listen()
+        failing = False
+        while not crew.stopping:
+            try:
+                self._round()
+                failing = False
+            except Exception as error:
+                if not failing:
+                    log.warning("The sweep failed, and keeps trying: %s", error)
+                failing = True
+                connection.close()
+            time.sleep(1 if failing else conf.number("SWEEP_SECONDS", 0.1))
+
+    def _round(self) -> None:
+        if time.monotonic() - self._announced_at >= heartbeat.interval():
+            presence.announce(presence.me(), slots=crew.size or 1)
+            self._announced_at = time.monotonic()
+        sweep.sweep()
+        self._feed()
+        if self.when_idle and not crew.passes and sweep.is_idle():
+            sweep.sweep(everything=True)
+            if sweep.is_idle() and not crew.is_busy:
+                self.when_idle()
+
+    def _feed(self) -> None:
+        free, now = crew.free, time.monotonic()
+        if free <= 0:
+            self._unserved_since = 0.0
+            return
+        queued = Run.objects.filter(state=State.QUEUED).order_by("-priority", "changed_at")
+        waiting = list(queued.values_list("changed_at", flat=True)[:free])
+        lookups = errands.due().values_list("lookup_due_at", flat=True)
+        waiting += filter(None, lookups[: free - len(waiting)])
+        if not waiting:
+            self._unserved_since = 0.0
+            return
+        self._unserved_since = self._unserved_since or now
+        late = min(waiting) < clock.after(-OVERDUE_SECONDS)
+        if self.executes and late and now - self._unserved_since >= OVERDUE_SECONDS:
+            for _ in waiting:
+                threading.Thread(target=_drain_and_close, daemon=True).start()
+        elif self.executes or now - self._rung_at >= OVERDUE_SECONDS:
+            self._rung_at = now
+            for _ in waiting:
+                doorbell.ring()
+
+
+def _drain_and_close() -> None:
+    try:
+        drain()
+    finally:
+        connection.close()

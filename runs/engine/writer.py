@@ -1,0 +1,124 @@
+"""All database work of one pass, on the one connection of the thread that claimed the run.
+
+Parallel items hand their work to that thread. Rows that arrive together share a commit.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from django.db import Error, connection
+
+from runs.authoring.errors import WorkflowMistake
+from runs.engine import sql
+from runs.engine.stops import Halt, Interrupted, LeaseLost
+from runs.locking import locked
+from runs.models import Run
+from runs.states import State
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class _Job:
+    rows: Sequence[sql.Row] = ()
+    task: Callable[[], Any] | None = None
+    result: Any = None
+    error: BaseException | None = None
+    done: threading.Lock = field(default_factory=threading.Lock)
+
+
+class Writer:
+    def __init__(self, run: Run, halt: Callable[[Halt], Halt]) -> None:
+        self.run_id, self.ledger_id, self.fence = run.id, run.ledger_id, run.fence
+        self.pause_asked = False
+        self._halt = halt
+        self._owner = threading.get_ident()
+        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
+
+    @property
+    def on_own_thread(self) -> bool:
+        return threading.get_ident() == self._owner
+
+    def commit(self, *rows: sql.Row) -> None:
+        """The fast path: one fenced statement, flushed before it returns."""
+        if self.on_own_thread:
+            self._guarded(lambda: self._write(rows))
+        else:
+            self._submit(_Job(rows=rows))
+
+    def locked(self, change: Callable[[Run], T], *rows: sql.Row) -> T:
+        """A fenced transaction under the run's lock, with any rows written after `change`."""
+
+        def transact() -> T:
+            with locked(self.run_id) as run:
+                if run.fence != self.fence or run.state != State.RUNNING:
+                    raise self._halt(LeaseLost())
+                self.pause_asked = run.pause_asked
+                result = change(run)
+                if rows:
+                    self._write(rows)
+                return result
+
+        return self.unfenced(transact)
+
+    def unfenced(self, task: Callable[[], T]) -> T:
+        """For reads, and for the report of a worker that has lost its lease."""
+        if self.on_own_thread:
+            return self._guarded(task)
+        result: T = self._submit(_Job(task=task))
+        return result
+
+    def serve(self, threads: int) -> None:
+        """Do the database work of item threads, until each has called `leave`."""
+        while threads:
+            jobs = [self._jobs.get()]
+            while not self._jobs.empty():
+                jobs.append(self._jobs.get())
+            threads -= jobs.count(None)
+            if shared := [job for job in jobs if job and not job.task]:
+                rows = [row for job in shared for row in job.rows]
+                self._do(shared, lambda rows=rows: self._write(rows))  # type: ignore[misc]
+            for job in jobs:
+                if job and job.task:
+                    self._do([job], job.task)
+
+    def leave(self) -> None:
+        self._jobs.put(None)
+
+    def _do(self, jobs: list[_Job], task: Callable[[], Any]) -> None:
+        result = error = None
+        try:
+            result = self._guarded(task)
+        except BaseException as raised:
+            error = raised
+        for job in jobs:
+            job.result, job.error = result, error
+            job.done.release()
+
+    def _submit(self, job: _Job) -> Any:
+        job.done.acquire()
+        self._jobs.put(job)
+        job.done.acquire()
+        if job.error:
+            raise job.error
+        return job.result
+
+    def _write(self, rows: Sequence[sql.Row]) -> None:
+        asked = sql.write(self.run_id, self.ledger_id, self.fence, rows)
+        if asked is None:
+            raise self._halt(LeaseLost())
+        self.pause_asked = asked
+
+    def _guarded(self, task: Callable[[], T]) -> T:
+        if connection.in_atomic_block:
+            raise WorkflowMistake(
+                "A workflow's calls cannot be made inside transaction.atomic(): "
+                "their checkpoints must commit at once."
+            )
+        try:
+            return task()
+        except Error as error:
+            raise self._halt(Interrupted(f"{type(error).__name__}: {error}")) from error

@@ -1,0 +1,4 @@
+from runs.models.run import Run
+from runs.models.worker import Worker
+
+__all__ = ["Run", "Worker"]

@@ -1,0 +1,130 @@
+import uuid
+from typing import Any, Self
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+
+from ledger import clock
+from ledger.fields import JSONText
+from ledger.models import Ledger
+from runs.causes import Cause, NextAction
+from runs.states import FINAL, OPEN, Lifecycle, State
+
+
+class Run(Lifecycle):
+    """One execution of a workflow. Its row is the lock for everything that belongs to it."""
+
+    # What it is for.
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    ledger = models.OneToOneField(Ledger, models.PROTECT, related_name="+")
+    workflow = models.CharField(max_length=100)
+    goal = models.TextField(default="")
+    outline = JSONText(default=list)
+    input = models.TextField()
+    start_key = models.TextField(default="")
+    start_digest = models.CharField(max_length=32, default="")
+    auto = JSONText(default=list, help_text="The tier-1 actions that the engine may take unasked.")
+    priority = models.SmallIntegerField(default=0)
+    started_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    owner = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
+    )
+    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="children")
+    restart_of = models.ForeignKey("self", models.SET_NULL, null=True, related_name="restarts")
+    lineage = models.UUIDField(help_text="Idempotency keys derive from it; a restart keeps it.")
+    created_at = models.DateTimeField()
+
+    # Where it stands. `runs.standing` derives these from the blockers.
+    changed_at = models.DateTimeField(help_text="When it entered its state.")
+    next_action = models.CharField(max_length=20, choices=NextAction, default="")
+    cause = models.CharField(max_length=30, choices=Cause, default="")
+    subject = models.TextField(default="")
+    summary = models.TextField(default="", help_text="Why it is not running, in plain words.")
+    needs_person_since = models.DateTimeField(null=True)
+    due_at = models.DateTimeField(null=True)
+    result = models.TextField(default="")
+
+    # What recovery has done to it.
+    disturbed = models.BooleanField(default=False)
+    has_gaps = models.BooleanField(default=False, help_text="An operator skipped something.")
+    rolling_back = models.BooleanField(default=False)
+    epoch = models.PositiveIntegerField(default=0, help_text="Records older than it may be redone.")
+    interventions = models.PositiveIntegerField(default=0)
+
+    # The lease.
+    fence = models.PositiveIntegerField(default=0)
+    worker = models.TextField(default="")
+    lease_until = models.DateTimeField(null=True)
+    wakes = models.PositiveIntegerField(default=0)
+    pause_asked = models.BooleanField(default=False)
+    tell_parent = models.BooleanField(default=False)
+    crashes = models.PositiveIntegerField(default=0, help_text="Since its last orderly stop.")
+    current_call = JSONText(default=dict, help_text="Kept after repeated crashes, or on a hang.")
+    suspect = JSONText(default=dict, help_text="The current call at the last crash.")
+
+    _saved: dict[str, Any]
+
+    class Meta:
+        db_table = "runsconsole_run"
+        constraints = (
+            models.UniqueConstraint(
+                fields=["start_key"], condition=~Q(start_key=""), name="rc_run_start_key"
+            ),
+            models.CheckConstraint(
+                condition=Q(state=State.RUNNING, lease_until__isnull=False)
+                | (~Q(state=State.RUNNING) & Q(lease_until__isnull=True)),
+                name="rc_run_leased_iff_running",
+            ),
+            models.CheckConstraint(
+                condition=Q(state__in=OPEN, ended_at__isnull=True)
+                | Q(state__in=FINAL, ended_at__isnull=False),
+                name="rc_run_ended_iff_final",
+            ),
+        )
+        indexes = (
+            models.Index(
+                fields=["-priority", "changed_at"],
+                condition=Q(state=State.QUEUED),
+                name="rc_run_queue",
+            ),
+            models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="rc_run_due"),
+            models.Index(fields=["state", "-created_at"], name="rc_run_state"),
+            models.Index(fields=["-created_at"], name="rc_run_newest"),
+            models.Index(
+                fields=["needs_person_since"],
+                condition=Q(needs_person_since__isnull=False),
+                name="rc_run_inbox",
+            ),
+            models.Index(fields=["parent"], condition=Q(tell_parent=True), name="rc_run_to_tell"),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.workflow} {self.short_id}"
+
+    @classmethod
+    def from_db(cls, *args: Any, **kwargs: Any) -> Self:
+        run = super().from_db(*args, **kwargs)
+        run._saved = dict(vars(run))
+        return run
+
+    def save_changes(self) -> None:
+        """Write the fields that were assigned since the row was read, and no others."""
+        now, then = vars(self), self._saved
+        changed = [name for name in _COLUMNS if name in now and now[name] != then.get(name)]
+        self.save(update_fields=changed)
+        self._saved = dict(now)
+
+    @property
+    def short_id(self) -> str:
+        return self.id.hex[:8]
+
+    @property
+    def stalled(self) -> bool:
+        """It is recorded as running, but its lease has lapsed and no sweep has noticed yet."""
+        return self.lease_until is not None and self.lease_until < clock.now()
+
+
+_COLUMNS = [field.attname for field in Run._meta.concrete_fields if not field.primary_key]

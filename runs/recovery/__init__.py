@@ -1,0 +1,1 @@
+"""What may be done to a run, by whom, and doing it."""

@@ -1,0 +1,175 @@
+"""Recovery as pages, commands and the API use it: see the options, and take one."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+
+from approvals import lifecycle, roles
+from approvals.models import Approval, Role
+from ledger.errors import Invalid, Refused
+from ledger.models import AuditEvent, Blocker
+from ledger.text import clean
+from runs import standing
+from runs.locking import locked
+from runs.models import Run
+from runs.recovery.doing.deed import Deed
+from runs.recovery.doing.dispatch import carry_out
+from runs.recovery.gathering import gather
+from runs.recovery.options import Option
+from runs.recovery.planner import plan
+from runs.recovery.request import ACTIONS, Request
+from runs.states import State
+from runs.values import tagged
+from runs.values.plain import digest
+
+MAX_REASON = 4000
+MAX_ITEMS = 900
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What came of a request. `approval` is set if it was only asked for."""
+
+    run: Run
+    option: Option
+    event: AuditEvent | None = None
+    approval: Approval | None = None
+    new_run: Run | None = None
+
+    @property
+    def message(self) -> str:
+        if self.approval:
+            return f"Asked a reviewer to approve: {self.option.summary}"
+        state = "pausing" if self.run.pause_asked else State(self.run.state).label.lower()
+        new = f" The new run is {self.new_run.id}." if self.new_run else ""
+        return f"{self.option.label}: accepted. The run is now {state}.{new}"
+
+
+def options(run: Run, request: Request | None = None) -> dict[str, Option]:
+    """Every action for a run, or for the step or items that the request names."""
+    request = request or Request()
+    return plan(gather(run, request), request)
+
+
+def recover(run_id: UUID | str, request: Request, user: Any) -> Receipt:
+    """Take an action or, at tier 3, ask for it. A refusal changes nothing."""
+    _check(request)
+    with locked(run_id) as run:
+        roles.require(user, Role.OPERATOR, run.workflow, f"{request.action} a run")
+        deed = prepare(run, request, user)
+        if request.token and request.token != deed.option.token:
+            raise Refused(f"The run has changed since you looked. {_last_change(run)}")
+        if deed.option.needs_reason and not request.reason.strip():
+            raise Invalid(f"{request.action} is a tier-{deed.option.tier} action: give a reason.")
+        if deed.option.tier == 3:
+            return Receipt(run, deed.option, approval=_ask(deed))
+        return Receipt(run, deed.option, carry_out(deed), new_run=deed.new_run)
+
+
+def _check(request: Request) -> None:
+    if request.action not in ACTIONS:
+        raise Invalid(f"{request.action[:80]!r} is no action. There are: {', '.join(ACTIONS)}.")
+    if len(request.reason) > MAX_REASON:
+        raise Invalid(f"A reason has at most {MAX_REASON:,} characters.")
+    if len(request.items) > MAX_ITEMS:
+        raise Invalid(f"One request names at most {MAX_ITEMS} items.")
+    if request.input is not None and not isinstance(request.input, dict):
+        raise Invalid("The input must be an object of named values.")
+    if any(text != clean(text) for text in (request.step, *request.items)):
+        raise Invalid("No step or item has such a name.")
+
+
+def prepare(run: Run, request: Request, user: Any) -> Deed:
+    """Under the lock, ask the planner again."""
+    facts = gather(run, request)
+    option = plan(facts, request)[request.action]
+    if not option.available:
+        narrowed = " for that step or item" if request.is_narrowed else ""
+        why = f"{option.why_not} {_last_change(run)}".strip()
+        raise Refused(f"{request.action} is not possible{narrowed}: {why}")
+    if option.choices:
+        some = "; ".join(" of item ".join(filter(None, pair)) for pair in option.choices[:5])
+        raise Invalid(
+            f"{request.action} takes one step or item, and several fit. Name one: {some}."
+        )
+    return Deed(run, request, option, facts, user)
+
+
+def _last_change(run: Run) -> str:
+    events = AuditEvent.objects.filter(ledger=run.ledger, by_person=True)
+    last = events.exclude(kind__in=("started", "state")).order_by("-number").first()
+    if last is None:
+        return ""
+    return f"The last to act was {last.actor}, at {last.at:%H:%M:%S} UTC. {last.message}"
+
+
+def scope_digest(deed: Deed) -> str:
+    """What a tier-3 approval is bound to."""
+    option, request = deed.option, deed.request
+    if option.name == "repeat_effect" and option.write:
+        return option.write.repeat_digest
+    about = [option.stopped and option.stopped.path, option.write and option.write.repeat_digest]
+    return digest([deed.run.id, option.name, option.terms, about, request.input, request.result])
+
+
+def _ask(deed: Deed) -> Approval:
+    run, option, request = deed.run, deed.option, deed.request
+    _rehearse(deed)
+    wanted = scope_digest(deed)
+    if twin := lifecycle.live(run.ledger).filter(digest=wanted, action=option.name).first():
+        raise Refused(f"{twin.requested_by} has asked for that already: approval {twin.id}.")
+    about = option.write or option.stopped
+    blockers = deed.stuck.filter(path=about.path) if about else deed.stuck.filter(request=None)
+    item_key = about.item_key if about else ""
+    step = option.write.name if option.write else option.stopped.step if option.stopped else ""
+    approval = lifecycle.ask(
+        run.ledger,
+        deed.user,
+        workflow=run.workflow,
+        kind=Approval.Kind.ACTION,
+        action=option.name,
+        scope=blockers.values_list("scope", flat=True).first() or "" if about else "",
+        path=about.path if about else "",
+        item_key=item_key,
+        title=clean(f"{option.label}: {about}" if about else option.label, 300),
+        terms=[["Action", option.summary], *([["Item", item_key]] * bool(item_key)), *option.terms],
+        details={
+            # Narrowed to its target, so that a stop elsewhere cannot make it ambiguous.
+            "step": request.step if run.rolling_back else step or request.step,
+            "items": [item_key] if item_key and not run.rolling_back else request.items,
+            "input": tagged.dumps(request.input),
+            "result": request.result,
+            **{part: getattr(option, part) for part in ("kept", "redone", "lost")},
+        },
+        digest=wanted,
+        requested_by=deed.user,
+        reason=clean(request.reason, MAX_REASON),
+    )
+    blockers.filter(state__in=Blocker.STUCK).update(
+        request=approval.pk, note="", needs_new_request=False
+    )
+    run.interventions += 1
+    standing.review(run, deed.user)
+    return approval
+
+
+def _rehearse(deed: Deed) -> None:
+    """Refuse a request with bad input now, not after a reviewer has approved it."""
+    if deed.option.needs:
+        with transaction.atomic(), locked(deed.run.pk) as copy:
+            carry_out(Deed(copy, deed.request, deed.option, deed.facts, deed.user))
+            transaction.set_rollback(True)
+
+
+def request_of(approval: Approval) -> Request:
+    details = approval.details
+    return Request(
+        action=approval.action,
+        reason=approval.reason,
+        step=details["step"],
+        items=tuple(details["items"]),
+        input=tagged.loads(details["input"]),
+        result=details["result"],
+    )

@@ -1,0 +1,122 @@
+"""A reviewer's decision, and what it does to the run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from uuid import UUID
+
+from approvals import lifecycle, policy, roles
+from approvals.models import Approval, Role
+from ledger import audit, clock
+from ledger.errors import Invalid, Refused
+from ledger.models import Blocker
+from ledger.text import clean
+from runs import standing
+from runs.engine import gate
+from runs.locking import locked
+from runs.lookup import find_approval
+from runs.models import Run
+from runs.recovery import actions
+from runs.recovery.doing.dispatch import carry_out
+from runs.states import State
+
+Decision = Approval.State
+
+
+@contextmanager
+def _locked(approval_id: UUID | str, note: str) -> Iterator[tuple[Run, Approval]]:
+    if len(note) > actions.MAX_REASON:
+        raise Invalid(f"A reason has at most {actions.MAX_REASON:,} characters.")
+    approval = find_approval(approval_id)
+    with locked(Run.objects.values_list("pk", flat=True).get(ledger=approval.ledger_id)) as run:
+        approval.refresh_from_db()
+        yield run, approval
+
+
+def approve(approval_id: UUID | str, user: Any, note: str = "") -> Approval:
+    with _locked(approval_id, note) as (run, approval):
+        policy.check_decider(approval, user)
+        if approval.kind == Approval.Kind.ACTION:
+            _approve_action(run, approval, user, note)
+        else:
+            lifecycle.decide(run.ledger, approval, user, Decision.APPROVED, note)
+            standing.wake(run, user, f"{approval.title} was approved.")
+    if approval.state == Decision.VOID:  # raised here, so that the voiding commits
+        raise Refused(f"Nothing was done: this request is void. {approval.void_reason}")
+    return approval
+
+
+def _approve_action(run: Run, approval: Approval, user: Any, note: str) -> None:
+    try:
+        deed = actions.prepare(run, actions.request_of(approval), approval.requested_by)
+        why = "" if actions.scope_digest(deed) == approval.digest else "Its scope has changed."
+    except Refused as refusal:
+        if run.state == State.RUNNING:
+            raise Refused("A worker is advancing the run. Decide once it has stopped.") from None
+        why = str(refusal)
+    if why:
+        lifecycle.void(run.ledger, approval, why, user)
+        standing.review(run, user)
+        return
+    lifecycle.decide(run.ledger, approval, user, Decision.APPROVED, note)
+    if approval.action != "repeat_effect":
+        lifecycle.use(run.ledger, approval, user)
+    carry_out(deed)
+
+
+def reject(approval_id: UUID | str, user: Any, reason: str) -> Approval:
+    with _locked(approval_id, reason) as (run, approval):
+        policy.check_decider(approval, user)
+        if not reason.strip():
+            raise Invalid("Give the reason for the rejection.")
+        lifecycle.decide(run.ledger, approval, user, Decision.REJECTED, reason)
+        _block(run, approval, user)
+    return approval
+
+
+def send_back(approval_id: UUID | str, user: Any, direction: str) -> Approval:
+    """Answer a review with a new direction, which the workflow gets as the verdict's feedback."""
+    with _locked(approval_id, direction) as (run, approval):
+        policy.check_decider(approval, user)
+        if approval.kind != Approval.Kind.REVIEW:
+            raise Invalid("Only a review can be sent back. Approve or reject this request.")
+        if not direction.strip():
+            raise Invalid("Say what should change.")
+        lifecycle.decide(run.ledger, approval, user, Decision.SENT_BACK, direction)
+        standing.wake(run, user, f"{approval.title} was sent back.")
+    return approval
+
+
+def revoke(approval_id: UUID | str, user: Any, reason: str) -> Approval:
+    """A reviewer takes back an approval, or whoever asked for an action withdraws the request."""
+    with _locked(approval_id, reason) as (run, approval):
+        asked = approval.kind == Approval.Kind.ACTION and approval.requested_by_id == user.pk
+        roles.require(user, Role.OPERATOR if asked else Role.REVIEWER, run.workflow, "revoke this")
+        still_covers = approval.state == Decision.USED and approval.bound_key and not run.ended_at
+        if approval.state not in Approval.LIVE and not still_covers:
+            raise Refused(f"There is nothing to revoke. {policy.fate(approval)}")
+        lifecycle.void(run.ledger, approval, f"{user} revoked it. {reason}".strip(), user)
+        standing.wake(run, user, f"The approval for {approval.title} was revoked.")
+    return approval
+
+
+def expire(run: Run, approval: Approval) -> None:
+    """Under the lock."""
+    if approval.expires_at <= clock.now():
+        lifecycle.expire(run.ledger, approval)
+        _block(run, approval, audit.ENGINE)
+
+
+def _block(run: Run, approval: Approval, actor: audit.Actor) -> None:
+    """Show a no at once. A running worker owns the blocker, and is woken to write it itself."""
+    if approval.kind == Approval.Kind.ACTION:
+        standing.review(run, actor)
+    elif run.state == State.RUNNING:
+        standing.wake(run, actor, "")
+    else:
+        cause, state, message = gate.blocked_by(approval)
+        waiting = Blocker.objects.filter(ledger=run.ledger, path=approval.path)
+        waiting.filter(state=Blocker.State.AWAITING_APPROVAL).update(
+            cause=cause, state=state, message=clean(message), since=clock.now()
+        )
+        standing.review(run, actor)

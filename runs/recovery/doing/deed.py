@@ -1,0 +1,89 @@
+"""One action being carried out, and the steps that several actions share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+
+from approvals import lifecycle
+from ledger import clock
+from ledger.models import Batch, Blocker, Checkpoint, Item
+from ledger.models.root import CURRENT
+from runs.causes import Cause
+from runs.models import Run
+from runs.recovery import gathering
+from runs.recovery.facts import Facts
+from runs.recovery.options import Option
+from runs.recovery.request import Request
+
+
+@dataclass
+class Deed:
+    run: Run
+    request: Request
+    option: Option
+    facts: Facts
+    user: Any
+    """Who takes the action or, at tier 3, who asked for it."""
+    new_run: Run | None = None
+
+    @property
+    def by(self) -> str:
+        return str(self.user.get_username())
+
+    @property
+    def selected(self) -> QuerySet[Blocker]:
+        return gathering.blockers(self.run, self.request)
+
+    @property
+    def stuck(self) -> QuerySet[Blocker]:
+        return Blocker.objects.filter(ledger=self.run.ledger, state__in=Blocker.STUCK)
+
+    @property
+    def target(self) -> QuerySet[Blocker]:
+        """The one blocker that the option is about."""
+        assert self.option.stopped is not None
+        return Blocker.objects.filter(ledger=self.run.ledger, scope=self.option.stopped.scope)
+
+    def release(self, blockers: QuerySet[Blocker], by: str = "") -> None:
+        """Let a worker enter these scopes again."""
+        ledger, by = self.run.ledger, by or self.option.name
+        if by != "verify":
+            why = "An operator did something else about it."
+            lifecycle.void_all(ledger, why, pk__in=blockers.values("request"), state="pending")
+        for detail in blockers.filter(cause=Cause.TIMED_OUT).values_list("detail", flat=True):
+            waited = (detail["timed_out"], f"{detail['timed_out']}/~timeout")
+            Checkpoint.objects.filter(CURRENT, ledger=ledger, path__in=waited).update(
+                superseded_at=clock.now(), superseded_why="it waits again"
+            )
+        failed = Item.objects.filter(ledger=ledger, state=Item.State.FAILED)
+        if failed.filter(path__in=blockers.values("scope")).update(state="pending", reason=""):
+            self.recount()
+        blockers.update(
+            state=Blocker.State.RELEASED,
+            released_by=by,
+            wake_at=None,
+            dormant=False,
+            note="",
+            needs_new_request=False,
+        )
+
+    def supply(self, value: str | None) -> None:
+        """Hand the blocked call a value. The worker, which has its type, records it."""
+        assert self.option.stopped is not None
+        supplied = {"supplied": value, "supplied_by": self.by}
+        self.target.update(detail=self.option.stopped.detail | supplied)
+        self.release(self.target)
+
+    def enter_everything_again(self) -> None:
+        self.run.epoch += 1
+        # Such a release is no word on a write: a refused or unknown one stops the run again.
+        self.release(self.stuck.filter(cause__in=_ABOUT_A_WRITE), "verify")
+        self.release(self.stuck)
+
+    def recount(self) -> None:
+        for batch in Batch.objects.filter(ledger=self.run.ledger):
+            batch.recount()
+
+
+_ABOUT_A_WRITE = (Cause.UNKNOWN_EFFECT, Cause.UNPROVEN_ABSENT, Cause.REJECTED)

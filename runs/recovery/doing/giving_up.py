@@ -1,0 +1,88 @@
+"""Actions that leave work undone, or take it back."""
+
+from approvals import lifecycle
+from ledger import clock
+from ledger.models import Artifact, Batch, Blocker, Effect, Item
+from ledger.text import clean
+from runs import standing
+from runs.engine.chunks import chunks
+from runs.recovery.doing.deed import Deed
+from runs.recovery.doing.writes import look_up_soon
+from runs.states import State
+from runs.transitions import move
+
+
+def skip(deed: Deed) -> None:
+    deed.run.has_gaps = True
+    if deed.option.stopped:
+        deed.supply(None)
+    elif deed.request.items:
+        _skip_items(deed, [path for path, _ in deed.facts.unfinished])
+    else:
+        close_partial(deed)
+
+
+def close_partial(deed: Deed) -> None:
+    deed.run.has_gaps = True
+    stuck = deed.selected.filter(state__in=Blocker.STUCK).exclude(scope="")
+    _skip_items(deed, list(stuck.values_list("scope", flat=True)))
+
+
+def _skip_items(deed: Deed, paths: list[str]) -> None:
+    ledger = deed.run.ledger
+    unfinished = Item.objects.filter(ledger=ledger, state__in=("pending", "failed"))
+    while paths:
+        inner: list[str] = []
+        for some in chunks(paths):
+            unfinished.filter(path__in=some).update(
+                state=Item.State.SKIPPED,
+                skipped_by=deed.by,
+                reason=clean(deed.request.reason),
+                at=clock.now(),
+            )
+            lifecycle.void_all(ledger, "Its item was skipped.", scope__in=some)
+            Blocker.objects.filter(ledger=ledger, scope__in=some).delete()
+            in_doubt = Effect.objects.filter(ledger=ledger, scope__in=some, state__in=Effect.OPEN)
+            in_doubt.update(waived=True)
+            batches = Batch.objects.filter(ledger=ledger, scope__in=some).values("path")
+            inner += unfinished.filter(batch__in=batches).values_list("path", flat=True)
+        paths = inner
+    deed.recount()
+    _look_up_if_allowed(deed, waived=True)
+
+
+def _look_up_if_allowed(deed: Deed, **which: bool) -> None:
+    if "verify" in deed.run.auto:
+        look_up_soon(Effect.objects.filter(ledger=deed.run.ledger, **which))
+
+
+def terminate(deed: Deed) -> None:
+    _close(deed, f"{deed.by} terminated it.")
+
+
+def discard(deed: Deed) -> None:
+    Artifact.objects.filter(ledger=deed.run.ledger).update(fate=Artifact.Fate.DISCARDED)
+    _close(deed, f"It was discarded at the request of {deed.by}; its outputs are not to be used.")
+
+
+def _close(deed: Deed, summary: str) -> None:
+    reason = deed.request.reason
+    standing.end(deed.run, State.FAILED_CLOSED, deed.user, f"{summary} Reason: {reason}", reason)
+    _look_up_if_allowed(deed)
+
+
+def roll_back(deed: Deed) -> None:
+    run = deed.run
+    run.rolling_back = True
+    Blocker.objects.filter(ledger=run.ledger).delete()
+    lifecycle.void_all(run.ledger, "The run is being rolled back.")
+    standing.close_children(run, deed.user)
+    if run.ended_at:
+
+        def reopen() -> None:
+            run.reopen_to_roll_back()
+            run.ended_at = None
+
+        move(run, reopen, actor=deed.user, message="Reopened, to be rolled back.")
+    elif run.state == State.PAUSED:
+        standing.unpause(run, deed.user)

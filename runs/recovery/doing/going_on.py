@@ -1,0 +1,74 @@
+"""Actions that let the same run go on as it is."""
+
+import jsonschema
+from django.db.models import Q
+
+from ledger import clock
+from ledger.errors import Invalid
+from ledger.models import Assumption, Blocker, Checkpoint
+from ledger.models.root import CURRENT
+from runs import inputs, standing
+from runs.causes import Cause
+from runs.engine import drift
+from runs.recovery import gathering
+from runs.recovery.doing.deed import Deed
+from runs.recovery.rules.going_on import RESUMABLE, RETRYABLE
+from runs.states import State
+from runs.values.plain import plain
+
+
+def resume(deed: Deed) -> None:
+    if deed.run.pause_asked:
+        deed.run.pause_asked = False
+    elif deed.run.state == State.PAUSED:
+        standing.unpause(deed.run, deed.user)
+    else:
+        deed.release(deed.selected.filter(state__in=Blocker.STUCK, cause__in=RESUMABLE))
+
+
+def retry(deed: Deed) -> None:
+    which = Q(state__in=Blocker.STUCK, cause__in=RETRYABLE)
+    if not deed.facts.running:
+        which |= Q(state=Blocker.State.RETRYING, cause=Cause.BACKOFF)
+    deed.release(deed.selected.filter(which))
+
+
+def pause(deed: Deed) -> None:
+    if deed.facts.running:
+        deed.run.pause_asked = True
+    else:
+        standing.pause(deed.run, deed.user, deed.request.reason)
+
+
+def refresh(deed: Deed) -> None:
+    drift.refresh(deed.run)
+    deed.enter_everything_again()
+
+
+def keep_frozen(deed: Deed) -> None:
+    drifted = deed.selected.filter(cause=Cause.DRIFT, state__in=Blocker.STUCK)
+    changed = Assumption.objects.filter(CURRENT, ledger=deed.run.ledger, state="changed")
+    changed.filter(scope__in=drifted.values("scope")).update(state=Assumption.State.FROZEN)
+    deed.release(drifted)
+
+
+def replay(deed: Deed) -> None:
+    if start := gathering.replay_start(deed.run, deed.request, deed.facts.stopped):
+        Checkpoint.objects.filter(gathering.after(start, deed.request), kind="step").update(
+            superseded_at=clock.now(), superseded_why=f"{deed.by} replayed from {start}"
+        )
+    deed.enter_everything_again()
+
+
+def answer(deed: Deed) -> None:
+    assert deed.option.stopped is not None
+    if deed.request.result is None:
+        raise Invalid("Give the answer as the result, in JSON.")
+    given = inputs.parse_json(deed.request.result, "The answer")
+    validator = jsonschema.Draft202012Validator(
+        deed.option.stopped.detail["schema"], format_checker=jsonschema.FormatChecker()
+    )
+    if error := jsonschema.exceptions.best_match(validator.iter_errors(plain(given))):
+        where = ".".join(map(str, error.absolute_path))
+        raise Invalid(f"The answer does not fit: {f'{where}: ' if where else ''}{error.message}.")
+    deed.supply(deed.request.result)

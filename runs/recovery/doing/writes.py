@@ -1,0 +1,83 @@
+"""Actions on a write."""
+
+from django.db.models import QuerySet
+
+from ledger import clock
+from ledger.errors import Invalid
+from ledger.models import Blocker, Effect
+from ledger.models.effect import Outcome
+from runs import causes, inputs
+from runs.authoring.effects import find_effect
+from runs.causes import Cause
+from runs.engine.effects import evidence
+from runs.recovery import gathering
+from runs.recovery.doing.deed import Deed
+from runs.states import State
+from runs.values.codec import UNTYPED, codec_of
+from runs.values.tagged import Unstorable
+
+
+def verify(deed: Deed) -> None:
+    run = deed.run
+    doubtful = gathering.effects(run, deed.request).filter(state__in=Effect.OPEN, can_verify=True)
+    waiting = Blocker.objects.filter(ledger=run.ledger, path__in=doubtful.values("path"))
+    waiting = waiting.filter(cause__in=[*causes.UNKNOWN, Cause.SETTLING], dormant=False)
+    if deed.facts.running:
+        doubtful, waiting = doubtful.filter(waived=True), waiting.filter(state__in=Blocker.STUCK)
+    if run.state == State.PAUSED:
+        waiting = waiting.none()
+    elif deed.facts.root_stuck:
+        waiting = waiting.filter(scope="")
+    # A pass looks up what it is stopped at. The rest are errands.
+    look_up_soon(doubtful.exclude(path__in=waiting.values("path")))
+    deed.release(waiting)
+
+
+def look_up_soon(effects: QuerySet[Effect]) -> None:
+    effects.filter(state__in=Effect.OPEN, can_verify=True).update(lookup_due_at=clock.now())
+
+
+def confirm_effect(deed: Deed) -> None:
+    effect = _effect(deed)
+    definition, given = find_effect(effect.source, effect.label), deed.request.result
+    codec = codec_of(definition.fn) if definition else UNTYPED
+    if given is not None:
+        inputs.parse_json(given, "The result")
+    try:
+        effect.result = codec.dumps(codec.from_json("null" if given is None else given))
+    except Unstorable as error:
+        what = "A result is needed" if given is None else "The result does not fit"
+        raise Invalid(f"{what} for {effect.label}: {error}.") from None
+    if effect.is_open:
+        effect.settle(effect.open_attempts[-1], Outcome.HAPPENED, deed.by)
+    _learnt(deed, effect)
+
+
+def deny_effect(deed: Deed) -> None:
+    """An override: the write did not happen."""
+    effect = _effect(deed)
+    for number in effect.open_attempts:
+        effect.settle(number, Outcome.ABSENT, deed.by)
+    _learnt(deed, effect)
+
+
+def repeat_effect(deed: Deed) -> None:
+    """The approval is used up by the worker, in the transaction that commits the intent."""
+    effect = _effect(deed)
+    blocker = Blocker.objects.filter(ledger=deed.run.ledger, path=effect.path)
+    if blocker.exists():
+        deed.release(blocker)
+    else:
+        deed.run.epoch += 1
+
+
+def _effect(deed: Deed) -> Effect:
+    assert deed.option.write is not None
+    return evidence.current(deed.run, deed.option.write.key)
+
+
+def _learnt(deed: Deed, effect: Effect) -> None:
+    effect.at, effect.lookup_due_at = clock.now(), None
+    effect.save()
+    evidence.void_repeats(deed.run, effect)
+    deed.release(Blocker.objects.filter(ledger=deed.run.ledger, path=effect.path))

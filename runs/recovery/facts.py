@@ -1,0 +1,113 @@
+"""All that the planner knows of a run: plain data, so that it is tested without a database."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from runs.states import State
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """A blocker."""
+
+    cause: str
+    state: str = "blocked"
+    scope: str = ""
+    item_key: str = ""
+    path: str = ""
+    step: str = ""
+    detail: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.state in ("blocked", "failed")
+
+    def __str__(self) -> str:
+        return f"{self.step} ({self.item_key})" if self.item_key else self.step
+
+
+@dataclass(frozen=True)
+class Written:
+    """An effect."""
+
+    key: str
+    name: str
+    state: str
+    path: str = ""
+    item_key: str = ""
+    can_verify: bool = False
+    loose: bool = False
+    """No pass will reach it: the run has ended, or its item was skipped."""
+    is_undo: bool = False
+    repeat_digest: str = ""
+    terms: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("attempted", "unknown")
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.item_key})" if self.item_key else self.name
+
+
+@dataclass(frozen=True)
+class Replay:
+    """What lies after the checkpoint that a replay would start from."""
+
+    start: str
+    steps: int
+    effects: int = 0
+    decisions: int = 0
+
+
+@dataclass(frozen=True)
+class Facts:
+    state: str = State.BLOCKED
+    ended: bool = False
+    pausing: bool = False
+    rolling_back: bool = False
+    restarted: bool = False
+    interventions: int = 0
+
+    stopped: tuple[Stopped, ...] = ()
+    """The first of the selected blockers, the run's own in front."""
+    causes: dict[tuple[str, str], int] = field(default_factory=dict)
+    """All the selected blockers, counted by (cause, state)."""
+    root_stuck: bool = False
+    writes: tuple[Written, ...] = ()
+    """The first of the selected effects that are in doubt, or that a blocker is about."""
+    unfinished: tuple[tuple[str, str], ...] = ()
+    """The (path, key) of the selected items that are pending or failed."""
+    replay: Replay | None = None
+
+    items: dict[str, int] = field(default_factory=dict)
+    happened: int = 0
+    """Writes that happened and are in place."""
+    unknown: int = 0
+    undoable: int = 0
+    """Of those two kinds, the writes that have an undo."""
+    in_place: tuple[tuple[str, int, bool], ...] = ()
+    """The same writes as (label, how many, whether they have an undo)."""
+    changed: tuple[str, ...] = ()
+    frozen: tuple[str, ...] = ()
+    stale: int = 0
+    artifacts: int = 0
+    children: int = 0
+    inputs: dict[str, Any] = field(default_factory=dict)
+    rules: frozenset[str] = frozenset()
+    budgets: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def running(self) -> bool:
+        return self.state == State.RUNNING
+
+    def stuck_on(self, causes: Collection[str]) -> int:
+        return sum(
+            count
+            for (cause, state), count in self.causes.items()
+            if cause in causes and state in ("blocked", "failed")
+        )
+
+    def in_state(self, *states: str) -> int:
+        return sum(count for (_, state), count in self.causes.items() if state in states)

@@ -1,0 +1,168 @@
+"""Reads a run's facts, in a number of queries that does not grow with the run."""
+
+from contextlib import suppress
+from typing import Any
+
+from django.db.models import Case, Count, Q, QuerySet, Sum, When
+
+from ledger.errors import Refused
+from ledger.models import Artifact, Assumption, Batch, Blocker, Budget, Checkpoint, Effect, Item
+from ledger.models.root import CURRENT
+from runs import catalog
+from runs.causes import Cause
+from runs.engine import paths
+from runs.engine.effects.write import argument_terms, repeat_digest
+from runs.models import Run
+from runs.recovery.facts import Facts, Replay, Stopped, Written
+from runs.recovery.request import Request
+from runs.values.plain import readable
+
+SAMPLE = 50
+_DECISIONS = (Checkpoint.Kind.REVIEW, Checkpoint.Kind.ASK, Checkpoint.Kind.CHILD)
+_ABOUT_A_WRITE = (Cause.CHANGED_EFFECT, Cause.LOST_RESULT)
+
+
+def blockers(run: Run, request: Request) -> QuerySet[Blocker]:
+    rows = Blocker.objects.filter(ledger_id=run.ledger_id)
+    rows = rows.filter(step=request.step) if request.step else rows
+    return rows.filter(item_key__in=request.items) if request.items else rows
+
+
+def effects(run: Run, request: Request) -> QuerySet[Effect]:
+    rows = Effect.objects.filter(ledger_id=run.ledger_id)
+    rows = rows.filter(Q(name=request.step) | Q(label=request.step)) if request.step else rows
+    return rows.filter(item_key__in=request.items) if request.items else rows
+
+
+def gather(run: Run, request: Request) -> Facts:
+    mine = Q(ledger_id=run.ledger_id)
+    selected = blockers(run, request)
+    counts = selected.values_list("cause", "state").annotate(Count("pk"))
+    stuck_first = Case(When(state__in=Blocker.STUCK, then=0), default=1)
+    first = selected.defer("traceback").order_by(stuck_first, "scope")[:SAMPLE]
+    stopped = tuple(
+        Stopped(b.cause, b.state, b.scope, b.item_key, b.path, b.step, b.detail) for b in first
+    )
+    outdated = (Assumption.State.CHANGED, Assumption.State.FROZEN)
+    assumed = list(
+        Assumption.objects.filter(mine, CURRENT, state__in=outdated)
+        .values_list("name", "state")
+        .distinct()
+    )
+    totals = Batch.objects.filter(mine).aggregate(**_SUMS)
+    return Facts(
+        state=run.state,
+        ended=run.ended_at is not None,
+        pausing=run.pause_asked,
+        rolling_back=run.rolling_back,
+        restarted=run.ended_at is not None and run.restarts.exists(),
+        interventions=run.interventions,
+        stopped=stopped,
+        causes={(cause, state): count for cause, state, count in counts},
+        root_stuck=Blocker.objects.filter(mine, scope="", state__in=Blocker.STUCK).exists(),
+        writes=_writes(run, request, stopped),
+        unfinished=_unfinished(run, request),
+        replay=None if run.ended_at else _replay(run, request, stopped),
+        items={state: totals[f"all_{state}"] for state in Item.COUNTED},
+        changed=tuple(sorted(name for name, state in assumed if state == outdated[0])),
+        frozen=tuple(sorted(name for name, state in assumed if state == outdated[1])),
+        stale=Checkpoint.objects.filter(mine, CURRENT, stale=True).count() if assumed else 0,
+        artifacts=Artifact.objects.filter(mine).exclude(fate=Artifact.Fate.SUPERSEDED).count(),
+        children=run.children.count(),
+        inputs=readable(run.input),
+        rules=_rules(run),
+        budgets=dict(Budget.objects.filter(mine).values_list("name", "limit")),
+        **_write_totals(run),
+    )
+
+
+_SUMS = {f"all_{state}": Sum(state, default=0) for state in Item.COUNTED}
+
+
+def _rules(run: Run) -> frozenset[str]:
+    with suppress(Refused):  # changing an input needs the code, and says so then
+        return catalog.find(run.workflow).rules
+    return frozenset()
+
+
+def _write_totals(run: Run) -> dict[str, Any]:
+    groups = list(
+        Effect.objects.filter(ledger_id=run.ledger_id, undoes="", undone_at=None)
+        .exclude(state=Effect.State.NOT_HAPPENED)
+        .values_list("label", "can_undo", "state")
+        .annotate(Count("pk"))
+    )
+    in_place: dict[tuple[str, bool], int] = {}
+    for label, can_undo, _, count in groups:
+        in_place[label, can_undo] = in_place.get((label, can_undo), 0) + count
+    return {
+        "happened": sum(n for _, _, state, n in groups if state == Effect.State.HAPPENED),
+        "unknown": sum(n for _, _, state, n in groups if state in Effect.OPEN),
+        "undoable": sum(n for _, can_undo, _, n in groups if can_undo),
+        "in_place": tuple((label, n, can) for (label, can), n in sorted(in_place.items())),
+    }
+
+
+def _writes(run: Run, request: Request, stopped: tuple[Stopped, ...]) -> tuple[Written, ...]:
+    by_key = {each.detail.get("key"): each for each in stopped}
+    keys = [key for key, each in by_key.items() if key and each.cause in _ABOUT_A_WRITE]
+    mine = Effect.objects.filter(ledger_id=run.ledger_id)
+    rows = list(effects(run, request).filter(state__in=Effect.OPEN).order_by("seq")[:SAMPLE])
+    rows += mine.filter(key__in=keys) if keys else []
+    if not rows and request.is_narrowed:
+        rows += effects(run, request).filter(CURRENT, state=Effect.State.HAPPENED)[:SAMPLE]
+    return tuple(_written(run, row, by_key.get(row.key)) for row in rows)
+
+
+def _written(run: Run, effect: Effect, stopped: Stopped | None) -> Written:
+    now = stopped.detail if stopped and stopped.cause == Cause.CHANGED_EFFECT else {}
+    terms = now.get("terms") or argument_terms(effect.arguments)
+    return Written(
+        key=effect.key,
+        name=effect.name,
+        state=effect.state,
+        path=effect.path,
+        item_key=effect.item_key,
+        can_verify=effect.can_verify,
+        loose=run.ended_at is not None or effect.waived,
+        is_undo=bool(effect.undoes),
+        repeat_digest=repeat_digest(effect, now.get("now", effect.digest)),
+        terms=(("Write", effect.label), *((name, value) for name, value in terms)),
+    )
+
+
+def _unfinished(run: Run, request: Request) -> tuple[tuple[str, str], ...]:
+    if not request.items:
+        return ()
+    states = (Item.State.PENDING, Item.State.FAILED)
+    rows = Item.objects.filter(ledger_id=run.ledger_id, key__in=request.items, state__in=states)
+    return tuple(rows.order_by("pk").values_list("path", "key"))
+
+
+def replay_start(run: Run, request: Request, stopped: tuple[Stopped, ...]) -> Checkpoint | None:
+    """The named step, else the one whose record no longer fits, else the first."""
+    steps = Checkpoint.objects.filter(CURRENT, ledger_id=run.ledger_id, kind=Checkpoint.Kind.STEP)
+    steps = steps.filter(item_key__in=request.items) if request.items else steps
+    steps = steps.defer("value", "arguments").order_by("seq")
+    if request.step:
+        return steps.filter(name=request.step).first()
+    misfit = [each.path for each in stopped[:1] if each.cause == Cause.CHANGED_CALL]
+    return (misfit and steps.filter(path__in=misfit).first()) or steps.first()
+
+
+def after(start: Checkpoint, request: Request) -> Q:
+    """The records from a checkpoint on; within its item, if the request names one."""
+    within = paths.within(start.scope) if request.items else Q()
+    return Q(CURRENT, within, ledger_id=start.ledger_id, seq__gte=start.seq)
+
+
+def _replay(run: Run, request: Request, stopped: tuple[Stopped, ...]) -> Replay | None:
+    start = replay_start(run, request, stopped)
+    if start is None:
+        changed = any(each.cause == Cause.CHANGED_CALL for each in stopped)
+        return Replay("the beginning", 0) if changed and not request.is_narrowed else None
+    later = after(start, request)
+    kinds = dict(Checkpoint.objects.filter(later).values_list("kind").annotate(Count("pk")))
+    written = Effect.objects.filter(later).exclude(state=Effect.State.NOT_HAPPENED).count()
+    decisions = sum(kinds.get(kind, 0) for kind in _DECISIONS)
+    return Replay(str(start), kinds.get(Checkpoint.Kind.STEP, 0), written, decisions)

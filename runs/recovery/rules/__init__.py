@@ -1,0 +1,1 @@
+"""For each action, a pure function: when it is legal, at which tier, and its preview."""

@@ -1,0 +1,113 @@
+"""Starts runs. It joins the caller's transaction, if there is one."""
+
+import uuid
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from django.db import IntegrityError, transaction
+
+from approvals import roles
+from approvals.models import Role
+from ledger import audit, clock
+from ledger.errors import Invalid, Refused
+from ledger.models import Budget, Ledger
+from ledger.text import clean
+from runs import catalog, doorbell, inputs
+from runs.authoring.workflows import Workflow
+from runs.models import Run
+from runs.states import State
+from runs.values import tagged
+from runs.values.plain import digest
+
+AUTO_ACTIONS = ("resume", "retry", "verify", "refresh", "pause", "replay")
+MAX_KEY = 200
+MAX_PRIORITY = 1000
+
+
+def start(
+    workflow: Workflow[Any] | str,
+    given: Mapping[str, Any] | None = None,
+    *,
+    key: str = "",
+    user: Any = None,
+    goal: str = "",
+    auto: Iterable[str] | str = "all",
+    priority: int = 0,
+) -> Run:
+    """Start a run, or return the one that this key started with the same input."""
+    if isinstance(workflow, str):
+        workflow = catalog.find(workflow)
+    if user is not None:
+        roles.require(user, Role.OPERATOR, workflow.name, "start this run")
+    if key != clean(key, MAX_KEY):
+        raise Invalid(f"A start key is plain text of up to {MAX_KEY} characters.")
+    if abs(priority) > MAX_PRIORITY:
+        raise Invalid(f"A priority lies between -{MAX_PRIORITY} and {MAX_PRIORITY}.")
+    allowed = auto_actions(auto)
+    stored = inputs.store(workflow, {} if given is None else given)
+    start_digest = digest([workflow.name, tagged.loads(stored)]) if key else ""
+    if key and (earlier := _started_with(key, start_digest)):
+        return earlier
+    try:
+        with transaction.atomic():
+            return create(
+                workflow,
+                stored,
+                user or audit.ENGINE,
+                start_key=key,
+                start_digest=start_digest,
+                started_by=user,
+                goal=goal,
+                auto=allowed,
+                priority=priority,
+            )
+    except IntegrityError:
+        if key and (rival := _started_with(key, start_digest)):
+            return rival
+        raise
+
+
+def create(workflow: Workflow[Any], stored: str, actor: audit.Actor, **fields: Any) -> Run:
+    """Write a new run, inside a transaction."""
+    now, ledger = clock.now(), Ledger.objects.create()
+    fields["goal"] = clean(fields.get("goal") or workflow.goal, 1000)
+    fields.setdefault("lineage", uuid.uuid4())
+    run = Run.objects.create(
+        ledger=ledger,
+        workflow=workflow.name,
+        outline=list(workflow.outline),
+        input=stored,
+        created_at=now,
+        changed_at=now,
+        **fields,
+    )
+    Budget.objects.bulk_create(
+        Budget(ledger=ledger, name=name, limit=str(limit))
+        for name, limit in workflow.budgets.items()
+    )
+    data = {"auto": run.auto}
+    audit.record(ledger, actor, "started", "Started the run.", states=("", State.QUEUED), data=data)
+    transaction.on_commit(doorbell.ring)
+    return run
+
+
+def auto_actions(auto: Iterable[str] | str) -> list[str]:
+    names = [name.strip() for name in (auto.split(",") if isinstance(auto, str) else auto)]
+    if names == ["all"]:
+        return list(AUTO_ACTIONS)
+    if names == ["none"]:
+        return []
+    if unknown := [name for name in names if name not in AUTO_ACTIONS]:
+        raise Invalid(
+            f"{unknown[0][:80]!r} is no tier-1 action. "
+            f"Give all, none, or some of {', '.join(AUTO_ACTIONS)}."
+        )
+    return [name for name in AUTO_ACTIONS if name in names]
+
+
+def _started_with(key: str, start_digest: str) -> Run | None:
+    # The exclusion is the index's own condition, which lets both databases use it.
+    run = Run.objects.exclude(start_key="").filter(start_key=key).first()
+    if run and run.start_digest != start_digest:
+        raise Refused(f"The key {key!r} already started run {run.id}, with another input.")
+    return run

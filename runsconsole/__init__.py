@@ -1,0 +1,47 @@
+"""Runs Console: workflows that resume, and never repeat an outside write blindly.
+
+Everything a workflow is written with. It imports without Django being set up.
+"""
+
+from runs.authoring.context import Context
+from runs.authoring.effects import ABSENT, Absent, EffectDefinition, Operation, effect
+from runs.authoring.errors import (
+    CredentialRefused,
+    FailClosed,
+    Hold,
+    NeedsApproval,
+    NotSent,
+    Rejected,
+    Retryable,
+    TimedOut,
+)
+from runs.authoring.results import Artifact, Results, Skipped, Verdict
+from runs.authoring.secrets import Secret
+from runs.authoring.steps import approved, step
+from runs.authoring.workflows import Workflow, workflow
+
+__all__ = [
+    "ABSENT",
+    "Absent",
+    "Artifact",
+    "Context",
+    "CredentialRefused",
+    "EffectDefinition",
+    "FailClosed",
+    "Hold",
+    "NeedsApproval",
+    "NotSent",
+    "Operation",
+    "Rejected",
+    "Results",
+    "Retryable",
+    "Secret",
+    "Skipped",
+    "TimedOut",
+    "Verdict",
+    "Workflow",
+    "approved",
+    "effect",
+    "step",
+    "workflow",
+]
