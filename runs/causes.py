@@ -17,6 +17,8 @@ class Cause(models.TextChoices):
     TIMER = "timer", "Waiting for a timer"
     SIGNAL = "signal", "Waiting for a signal"
     CHILD = "child", "Waiting for a child run"
+    TURN = "turn", "Waiting for its turn"
+    RATE = "rate", "Held back by a rate limit"
     # These wait for a reviewer.
     APPROVAL = "approval", "Waiting for approval"
     REVIEW = "review", "Waiting for a review"
@@ -29,6 +31,7 @@ class Cause(models.TextChoices):
     HELD = "held", "Held for a person"
     REJECTED = "rejected", "A write was refused"
     KILLS_WORKER = "kills_worker", "A step kills or hangs its worker"
+    BREAKER = "breaker", "Too many items failed in the same way"
     TIMED_OUT = "timed_out", "A signal did not come"
     CHILD_FAILED = "child_failed", "A child run failed"
     CREDENTIAL = "credential", "A credential is missing or expired"

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import Any
 
 from django.db import IntegrityError, transaction
@@ -13,7 +14,8 @@ from ledger.errors import Invalid, Refused
 from ledger.models import Budget, Ledger
 from ledger.text import clean
 from runs import catalog, doorbell, inputs
-from runs.authoring.workflows import Workflow
+from runs.authoring.workflows import MAX_PRIORITY, Workflow
+from runs.limits import admission
 from runs.models import Run
 from runs.states import State
 from runs.values import tagged
@@ -21,7 +23,7 @@ from runs.values.plain import digest
 
 AUTO_ACTIONS = ("resume", "retry", "verify", "refresh", "pause", "replay")
 MAX_KEY = 200
-MAX_PRIORITY = 1000
+MAX_DEADLINE_SECONDS = 10**9
 
 
 def start(
@@ -32,7 +34,8 @@ def start(
     user: Any = None,
     goal: str = "",
     auto: Iterable[str] | str = "all",
-    priority: int = 0,
+    priority: int | None = None,
+    deadline: datetime | float | None = None,
 ) -> Run:
     """Start a run, or return the one that this key started with the same input."""
     if isinstance(workflow, str):
@@ -41,6 +44,7 @@ def start(
         roles.require(user, Role.OPERATOR, workflow.name, "start this run")
     if key != clean(key, MAX_KEY):
         raise Invalid(f"A start key is plain text of up to {MAX_KEY} characters.")
+    priority = workflow.priority if priority is None else priority
     if abs(priority) > MAX_PRIORITY:
         raise Invalid(f"A priority lies between -{MAX_PRIORITY} and {MAX_PRIORITY}.")
     allowed = auto_actions(auto)
@@ -60,6 +64,7 @@ def start(
                 goal=goal,
                 auto=allowed,
                 priority=priority,
+                **({} if deadline is None else {"deadline": _deadline(deadline)}),
             )
     except IntegrityError:
         if key and (rival := _started_with(key, start_digest)):
@@ -79,7 +84,7 @@ def create(workflow: Workflow[Any], stored: str, actor: audit.Actor, **fields: A
         input=stored,
         created_at=now,
         changed_at=now,
-        **fields,
+        **admission.columns(workflow, stored) | fields,
     )
     Budget.objects.bulk_create(
         Budget(ledger=ledger, name=name, limit=str(limit))
@@ -89,6 +94,15 @@ def create(workflow: Workflow[Any], stored: str, actor: audit.Actor, **fields: A
     audit.record(ledger, actor, "started", "Started the run.", states=("", State.QUEUED), data=data)
     transaction.on_commit(doorbell.ring)
     return run
+
+
+def _deadline(given: datetime | float) -> datetime:
+    if isinstance(given, datetime) and given.tzinfo is None:
+        raise Invalid("A deadline needs a time zone.")
+    seconds = given.timestamp() - clock.seconds() if isinstance(given, datetime) else given
+    if not 0 < seconds <= MAX_DEADLINE_SECONDS:
+        raise Invalid("A deadline lies in the future, and within 30 years.")
+    return given if isinstance(given, datetime) else clock.after(given)
 
 
 def auto_actions(auto: Iterable[str] | str) -> list[str]:

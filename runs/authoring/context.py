@@ -71,6 +71,7 @@ class Context(ABC):
         parallel: int = 1,
         *,
         former_key: Callable[[T], object] | None = None,
+        breaker: int | None = None,
     ) -> Results[R]:
         """Call `fn(item_context, item)` for every item; return once all are done or skipped."""
 

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Concatenate, Final, Generic, ParamSpec, TypeVar, overload
 
+from runs.authoring.rates import interval_of
+
 P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -61,6 +63,7 @@ class EffectDefinition(Generic[P, R]):
     trust_absent: bool = False
     attempts: int = 5
     backoff: float = 1
+    rate: str | None = None
     lookup: Callable[..., Any] | None = None
     compensation: EffectDefinition[..., Any] | None = None
 
@@ -71,6 +74,7 @@ class EffectDefinition(Generic[P, R]):
             raise ValueError(
                 f"{self.label}: timeout and attempts must be above 0, and no time negative."
             )
+        self.interval = 0.0 if self.rate is None else interval_of(self.rate)
         name = getattr(self.fn, "__qualname__", type(self.fn).__qualname__)
         self.source = f"{self.fn.__module__}:{name}"
         self.signature = inspect.signature(self.fn)
@@ -141,6 +145,7 @@ def effect(
     trust_absent: bool = False,
     attempts: int = 5,
     backoff: float = 1,
+    rate: str | None = None,
 ) -> Callable[[Callable[Concatenate[Operation, P], R]], EffectDefinition[P, R]]:
     """Declare a function that writes to the outside world. docs/workflows.md has the options."""
     if callable(label):
@@ -148,7 +153,16 @@ def effect(
 
     def declare(fn: Callable[Concatenate[Operation, P], R]) -> EffectDefinition[P, R]:
         return EffectDefinition(
-            fn, label, timeout, settle, approval, idempotent_for, trust_absent, attempts, backoff
+            fn,
+            label,
+            timeout,
+            settle,
+            approval,
+            idempotent_for,
+            trust_absent,
+            attempts,
+            backoff,
+            rate,
         )
 
     return declare

@@ -11,6 +11,8 @@ from typing import Any, Generic, TypeVar
 R = TypeVar("R")
 
 MAX_NAME = 100
+MAX_PRIORITY = 1000
+_LARGEST = 10**9
 
 
 @dataclass(eq=False)
@@ -26,6 +28,11 @@ class Workflow(Generic[R]):
     aliases: Mapping[str, tuple[str, ...]]
     formerly: tuple[str, ...]
     approval_seconds: float | None
+    concurrency: int | None
+    concurrency_key: str | Callable[..., object] | None
+    concurrency_per_key: int
+    priority: int
+    deadline: float | None
 
     def __call__(self, *args: Any, **kwargs: Any) -> R:
         """Call the function itself: one workflow can use another as a plain helper."""
@@ -45,6 +52,11 @@ def workflow(
     aliases: Mapping[str, str | Iterable[str]] | None = None,
     formerly: str | Iterable[str] = (),
     approval_seconds: float | None = None,
+    concurrency: int | None = None,
+    concurrency_key: str | Callable[..., object] | None = None,
+    concurrency_per_key: int = 1,
+    priority: int = 0,
+    deadline: float | None = None,
 ) -> Callable[[Callable[..., R]], Workflow[R]]:
     """Register a workflow under a name. docs/workflows.md has the options."""
     if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME:
@@ -63,6 +75,11 @@ def workflow(
             aliases={new: _names(old) for new, old in (aliases or {}).items()},
             formerly=_names(formerly),
             approval_seconds=approval_seconds,
+            concurrency=concurrency,
+            concurrency_key=concurrency_key,
+            concurrency_per_key=concurrency_per_key,
+            priority=priority,
+            deadline=deadline,
         )
         _check(made)
         registry[name] = made
@@ -85,6 +102,13 @@ def _check(made: Workflow[Any]) -> None:
         raise TypeError(
             f"{made.name}: rules names {', '.join(sorted(unknown))}, which is no input."
         )
+    if isinstance(made.concurrency_key, str) and made.concurrency_key not in parameters[1:]:
+        raise TypeError(f"{made.name}: concurrency_key names {made.concurrency_key}, no input.")
+    for option in ("concurrency", "concurrency_per_key", "deadline", "approval_seconds"):
+        if (value := getattr(made, option)) is not None and not 0 < value <= _LARGEST:
+            raise ValueError(f"{made.name}: {option} must be above 0, and at most {_LARGEST:,}.")
+    if abs(made.priority) > MAX_PRIORITY:
+        raise ValueError(f"{made.name}: a priority lies within {MAX_PRIORITY:,} of 0.")
     rival = registry.get(made.name)
     if rival and rival.fn.__module__ != made.fn.__module__:
         raise ValueError(

@@ -81,13 +81,16 @@ class LiveContext(Context):
         parallel: int = 1,
         *,
         former_key: Callable[[T], object] | None = None,
+        breaker: int | None = None,
     ) -> Results[R]:
         def body(scope: Scope, item: T) -> R:
             return fn(LiveContext(scope, self._narrowing), item)
 
         keys = (key, former_key)
         return self._do(
-            name, "batch", lambda call: run_each(call, items, body, codec_of(fn), keys, parallel)
+            name,
+            "batch",
+            lambda call: run_each(call, items, body, codec_of(fn), keys, parallel, breaker),
         )
 
     def skip(self, key: object, reason: str) -> None:

@@ -19,6 +19,7 @@ from runs.engine.journal import SavedItem
 from runs.engine.scope import Scope
 from runs.engine.sql import Row
 from runs.engine.stops import Stop
+from runs.limits.breaker import Breaker
 from runs.values.codec import Codec
 
 MAX_PARALLEL = 128
@@ -31,6 +32,7 @@ def run_each(
     codec: Codec,
     keys: tuple[KeyOf | None, KeyOf | None],
     parallel: int,
+    max_failures: int | None,
 ) -> Results[Any]:
     turn, epoch = call.turn, call.turn.run.epoch
     if not isinstance(parallel, int) or not 1 <= parallel <= MAX_PARALLEL:
@@ -46,7 +48,9 @@ def run_each(
     if todo and not any(held.call.prior for held in call.scope.held):
         call.scope.moved_on()
     threads = 1 if turn.careful or turn.dry else min(parallel, len(todo))
-    _in_turns(call, todo, lambda entry: _run_item(call, entry, body, codec), threads)
+    breaker = Breaker(call, max_failures, (entry.path for entry in todo))
+    _in_turns(call, todo, lambda entry: _run_item(call, entry, body, codec, breaker), threads)
+    breaker.trip_if_due()
     if not all(entry.saved and entry.saved.is_finished(epoch) for entry in todo):
         call.scope.raise_if_stopped()
         raise call.scope.stop(None)
@@ -89,13 +93,17 @@ def _in_turns(call: Call, todo: list[Entry], work: Callable[[Entry], None], thre
         raise call.turn.halted or errors[0]
 
 
-def _run_item(call: Call, entry: Entry, body: Callable[[Scope, Any], Any], codec: Codec) -> None:
+def _run_item(
+    call: Call, entry: Entry, body: Callable[[Scope, Any], Any], codec: Codec, breaker: Breaker
+) -> None:
     turn, before = call.turn, entry.saved
     assert before is not None
     if blocker := turn.journal.blockers.get(entry.path):
         turn.visited.add(entry.path)
         if not (turn.dry or entering.may_enter(blocker)):
             return
+    if not breaker.admits(entry.path):
+        return
     scope = Scope(turn, call.scope, entry.path, entry.key)
     scope.added_later = before.added_later
     try:
@@ -103,8 +111,10 @@ def _run_item(call: Call, entry: Entry, body: Callable[[Scope, Any], Any], codec
     except Stop as stop:
         if stop.scope is not scope:
             raise
+        breaker.note(entry.path, stop.blocker)
         _stopped(call, entry, scope, stop.blocker)
         return
+    breaker.note(entry.path, None)
     finished = before._replace(epoch=turn.run.epoch, reason=scope.skip_reason or "")
     if scope.skip_reason is None:
         finished = finished._replace(state=Item.State.COMPLETED.value, result=result)

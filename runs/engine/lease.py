@@ -12,6 +12,7 @@ from runs import standing
 from runs.causes import Cause
 from runs.engine.passes import Pass
 from runs.engine.stops import LeaseLost
+from runs.limits import admission
 from runs.locking import for_update, locked
 from runs.models import Run
 from runs.states import State
@@ -23,14 +24,23 @@ log = logging.getLogger(__name__)
 def claim(worker: str) -> Run | None:
     """Take the next queued run, with a new fencing number."""
     clock.sync()
-    with transaction.atomic():
-        queued = for_update(skip_locked=True).filter(state=State.QUEUED)
-        run = queued.order_by("-priority", "changed_at").first()
-        if run:
-            run.fence, run.worker = run.fence + 1, worker
-            run.lease_until = clock.after(conf.lease_seconds())
-            move(run, run.claim, actor=worker, kind="claimed", message="A worker took the run.")
-        return run
+    full: list[str] = []
+    while True:
+        with transaction.atomic():
+            queued = for_update(skip_locked=True).filter(state=State.QUEUED)
+            queued = queued.exclude(workflow__in=full) if full else queued
+            run = queued.order_by("-priority", "changed_at").first()
+            if run is None:
+                return None
+            if admission.turns_away(run):
+                continue
+            if admission.has_room(run):
+                run.fence, run.worker = run.fence + 1, worker
+                run.lease_until = clock.after(conf.lease_seconds())
+                move(run, run.claim, actor=worker, kind="claimed", message="A worker took the run.")
+                return run
+            full.append(run.workflow)
+            transaction.set_rollback(True)
 
 
 def renew(turn: Pass, **also: Any) -> bool:

@@ -68,6 +68,8 @@ class Pass:
     def before_new_work(self) -> None:
         if self.writer.pause_asked:
             raise self.halt(Yield("A person asked for a pause."))
+        if self.run.is_overdue:
+            raise self.halt(Yield("Its deadline has passed."))
         if self.yield_because:
             raise self.halt(Yield(self.yield_because))
         if not self.live_since:

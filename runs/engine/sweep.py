@@ -15,6 +15,7 @@ from ledger.models import Blocker
 from runs import credentials, standing
 from runs.causes import Cause
 from runs.engine import children, errands, lease, presence
+from runs.limits import admission
 from runs.locking import for_update
 from runs.models import Run, Worker
 from runs.recovery import decisions
@@ -104,6 +105,18 @@ def expire_approvals() -> None:
 
     lapsed = Approval.objects.filter(state__in=Approval.LIVE, expires_at__lte=clock.now())
     for_each_locked(Run.objects.filter(ledger__in=lapsed.values("ledger")), expire)
+
+
+@chore(every=1)
+def end_overdue_runs() -> None:
+    """A running run is left to its worker, which stops at the next checkpoint."""
+    overdue = Run.objects.filter(deadline__lte=clock.now(), ended_at=None, rolling_back=False)
+    for_each_locked(overdue.exclude(state=State.RUNNING), admission.end_overdue)
+
+
+@chore(every=2)
+def call_up_runs_whose_turn_has_come() -> None:
+    for_each_locked(admission.first_in_line(), admission.call_up)
 
 
 @chore(every=1)

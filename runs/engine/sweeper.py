@@ -12,8 +12,7 @@ from runs import doorbell
 from runs.engine import errands, heartbeat, presence, sweep
 from runs.engine.crew import crew
 from runs.engine.draining import drain
-from runs.models import Run
-from runs.states import State
+from runs.limits import admission
 
 log = logging.getLogger(__name__)
 
@@ -59,8 +58,7 @@ class Sweeper(threading.Thread):
         if free <= 0:
             self._unserved_since = 0.0
             return
-        queued = Run.objects.filter(state=State.QUEUED).order_by("-priority", "changed_at")
-        waiting = list(queued.values_list("changed_at", flat=True)[:free])
+        waiting = list(admission.claimable().values_list("changed_at", flat=True)[:free])
         lookups = errands.due().values_list("lookup_due_at", flat=True)
         waiting += filter(None, lookups[: free - len(waiting)])
         if not waiting:

@@ -37,6 +37,13 @@ class Run(Lifecycle):
     lineage = models.UUIDField(help_text="Idempotency keys derive from it; a restart keeps it.")
     created_at = models.DateTimeField()
 
+    # Its limits.
+    deadline = models.DateTimeField(null=True)
+    concurrency = models.PositiveIntegerField(default=0, help_text="Of its workflow; 0 for none.")
+    lane = models.TextField(default="", help_text="Its concurrency key.")
+    lane_size = models.PositiveIntegerField(default=1)
+    in_lane = models.BooleanField(default=False, help_text="Its turn has come.")
+
     # Where it stands. `runs.standing` derives these from the blockers.
     changed_at = models.DateTimeField(help_text="When it entered its state.")
     next_action = models.CharField(max_length=20, choices=NextAction, default="")
@@ -99,6 +106,16 @@ class Run(Lifecycle):
                 name="rc_run_inbox",
             ),
             models.Index(fields=["parent"], condition=Q(tell_parent=True), name="rc_run_to_tell"),
+            models.Index(
+                fields=["workflow", "lane", "created_at"],
+                condition=Q(lane__gt="", ended_at=None),
+                name="rc_run_lane",
+            ),
+            models.Index(
+                fields=["deadline"],
+                condition=Q(deadline__isnull=False, ended_at=None),
+                name="rc_run_deadline",
+            ),
         )
 
     def __str__(self) -> str:
@@ -120,6 +137,11 @@ class Run(Lifecycle):
     @property
     def short_id(self) -> str:
         return self.id.hex[:8]
+
+    @property
+    def is_overdue(self) -> bool:
+        """A rollback has no deadline: it cleans up after runs that missed theirs."""
+        return self.deadline is not None and self.deadline <= clock.now() and not self.rolling_back
 
     @property
     def stalled(self) -> bool:

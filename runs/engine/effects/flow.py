@@ -19,6 +19,7 @@ from runs.engine.effects.write import (
     repeat_digest,
 )
 from runs.engine.stops import Close
+from runs.limits import throttle
 from runs.values.codec import codec_of
 from runs.values.differences import differences
 from runs.values.tagged import Unstorable
@@ -160,6 +161,7 @@ def _send(
     same = effect and effect.digest == call.digest and effect.state != Effect.State.HAPPENED
     row, older = (effect, None) if effect and same else (write.new_row(effect), effect)
     approval = repeat or _approval(write, row)
+    throttle.wait_for_turn(call, write.definition)
     _check_credentials(write)
     was_open = row.is_open
     if was_open and not repeat and not _is_safe_to_repeat(write, row):

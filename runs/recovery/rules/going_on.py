@@ -17,7 +17,7 @@ from runs.states import State
 RETRYABLE = frozenset(
     {
         *causes.FAILURES,
-        *(Cause.HELD, Cause.TIMED_OUT, Cause.CRASHED, Cause.CREDENTIAL),
+        *(Cause.HELD, Cause.BREAKER, Cause.TIMED_OUT, Cause.CRASHED, Cause.CREDENTIAL),
         *(Cause.APPROVAL_EXPIRED, Cause.APPROVAL_REJECTED),
     }
 )
