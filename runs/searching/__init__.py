@@ -1,0 +1,1 @@
+"""Finds runs, items and writes. The pages, the API and the commands all search through it."""

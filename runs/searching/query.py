@@ -1,0 +1,129 @@
+"""Turns a filter into the runs that a person may see."""
+
+import re
+from functools import cached_property
+from typing import Any
+from uuid import UUID
+
+from django.contrib.auth import get_user_model
+from django.db.models import Count, Q, QuerySet
+
+from approvals import roles
+from approvals.models import Role
+from ledger.models import Effect, Item
+from runs.models import Run
+from runs.searching import keys, paging
+from runs.searching.filters import ME, NOBODY, RunFilter, moment
+from runs.searching.text import holds, json_holds
+from runs.states import State
+
+EVERYONE = object()
+"""In the place of a user: no limit by role. For commands, which have the database anyway."""
+_FEW = 500
+
+
+def visible(user: Any, role: str = Role.VIEWER) -> QuerySet[Run]:
+    """The runs of the workflows for which the user holds a role."""
+    names = None if user is EVERYONE else roles.workflows_for(roles.grants_of(user), role)
+    return Run.objects.all() if names is None else Run.objects.filter(workflow__in=names)
+
+
+class Search:
+    """One search by one person. Each part is queried only when it is asked for."""
+
+    def __init__(self, user: Any, wanted: RunFilter | None = None) -> None:
+        self.user, self.wanted = user, wanted or RunFilter()
+
+    @property
+    def runs(self) -> QuerySet[Run]:
+        """All that match, in no order."""
+        state = self.wanted.state
+        return self._in_any_state.filter(state=state) if state else self._in_any_state
+
+    def page(self, after: str = "", before: str = "", size: int = paging.SIZE) -> paging.Page[Run]:
+        """The newest first."""
+        rows = self.runs.defer("input", "result").prefetch_related("owner")
+        return paging.page_of(rows, "-created_at", after=after, before=before, size=size)
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """By state, whichever state the filter names."""
+        return dict(self._in_any_state.values_list("state").annotate(Count("*")))
+
+    @property
+    def total(self) -> int:
+        state = self.wanted.state
+        return self.counts.get(state, 0) if state else sum(self.counts.values())
+
+    def findings(self) -> list[keys.Finding]:
+        """The items and writes whose keys were searched for."""
+        wanted = self.wanted
+        items = Item.objects.filter(key=wanted.item) if wanted.item else self._items
+        writes = Effect.objects.filter(key=wanted.key) if wanted.key else self._writes
+        return keys.findings(self.runs, items, writes)
+
+    @cached_property
+    def _narrowed(self) -> QuerySet[Run]:
+        """By all that needs no reading of text."""
+        wanted = self.wanted
+        columns = {
+            "workflow": wanted.workflow or None,
+            "cause": wanted.cause or None,
+            "subject": wanted.subject,
+            "created_at__gte": moment(wanted.since),
+            "created_at__lte": moment(wanted.until, end=True),
+        }
+        given = {name: value for name, value in columns.items() if value is not None}
+        runs = visible(self.user).filter(_needs(wanted.needs), self._owner(), **given)
+        if wanted.item:
+            runs = runs.filter(ledger__in=Item.objects.filter(key=wanted.item).values("ledger"))
+        if wanted.key:
+            wrote = Effect.objects.filter(key=wanted.key).values_list("ledger")
+            started = Run.objects.exclude(start_key="").filter(start_key=wanted.key)
+            runs = runs.filter(ledger__in=wrote.union(started.values_list("ledger")))
+        return runs
+
+    @cached_property
+    def _in_any_state(self) -> QuerySet[Run]:
+        runs, wanted = self._narrowed, self.wanted
+        if not (wanted.q or wanted.input):
+            return runs
+        runs = runs.filter(json_holds("input", wanted.input)) if wanted.input else runs
+        runs = runs.filter(self._anywhere(wanted.q)) if wanted.q else runs
+        # Text is found by reading every run. Where few match, that is done once for all parts.
+        few = list(runs.values_list("pk", flat=True)[: _FEW + 1])
+        return runs if len(few) > _FEW else Run.objects.filter(pk__in=few)
+
+    @cached_property
+    def _items(self) -> QuerySet[Item]:
+        text = self.wanted.q
+        return keys.items_meant(text, self._narrowed) if text else Item.objects.none()
+
+    @property
+    def _writes(self) -> QuerySet[Effect]:
+        return Effect.objects.filter(
+            key__in=keys.candidates(self.wanted.q) if self.wanted.q else []
+        )
+
+    def _anywhere(self, text: str) -> Q:
+        keyed = self._items.values("ledger").union(self._writes.values("ledger"))
+        found = Q(ledger__in=keyed) | Q(start_key=text) | Q(workflow=text)
+        if re.fullmatch(r"[0-9a-f]{8,32}", digits := text.lower().replace("-", "")):
+            found |= Q(pk__range=(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))))
+        return found | holds("goal", text) | json_holds("input", text)
+
+    def _owner(self) -> Q:
+        owner = self.wanted.owner
+        if owner == ME:
+            return Q(pk__in=[]) if self.user is EVERYONE else Q(owner=self.user)
+        if owner == NOBODY:
+            return Q(owner=None)
+        return Q(**{f"owner__{get_user_model().USERNAME_FIELD}": owner}) if owner else Q()
+
+
+def _needs(whom: str) -> Q:
+    if not whom:
+        return Q()
+    reviewer = Q(state=State.AWAITING_APPROVAL)
+    narrower = {"reviewer": reviewer, "operator": ~reviewer}.get(whom, Q())
+    return Q(needs_person_since__isnull=False) & narrower

@@ -1,0 +1,77 @@
+"""The items and writes of one run, filtered."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Self
+
+from django.db.models import Count, Q, QuerySet, Sum
+
+from ledger.models import Batch, Blocker, Effect, Item
+from runs.causes import Cause
+from runs.models import Run
+from runs.searching.filters import check_choice, check_text
+from runs.searching.text import holds
+
+
+@dataclass(frozen=True)
+class LedgerFilter:
+    show: str = "items"
+    state: str = ""
+    cause: str = ""
+    """Of the item's blocker."""
+    q: str = ""
+    """Part of an item's key or, for writes, also a whole idempotency key."""
+
+    def __post_init__(self) -> None:
+        check_choice("show", self.show, ["items", "effects"])
+        check_choice("state", self.state, list(self.states))
+        check_choice("cause", self.cause, Cause.values)
+        check_text("q", self.q)
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Self:
+        found = {each.name: str(given.get(each.name) or "").strip() for each in fields(cls)}
+        return cls(**{name: value for name, value in found.items() if value})
+
+    @property
+    def states(self) -> dict[str, Any]:
+        return dict(Item.State.choices if self.show == "items" else Effect.State.choices)
+
+    def params(self) -> dict[str, str]:
+        return {name: value for name, value in asdict(self).items() if value}
+
+
+def items(run: Run, wanted: LedgerFilter) -> QuerySet[Item]:
+    rows = Item.objects.filter(ledger_id=run.ledger_id)
+    rows = rows.filter(state=wanted.state) if wanted.state else rows
+    rows = rows.filter(path__in=_stopped(run, wanted.cause)) if wanted.cause else rows
+    return rows.filter(holds("key", wanted.q)) if wanted.q else rows
+
+
+def effects(run: Run, wanted: LedgerFilter) -> QuerySet[Effect]:
+    rows = Effect.objects.filter(ledger_id=run.ledger_id)
+    rows = rows.filter(state=wanted.state) if wanted.state else rows
+    rows = rows.filter(scope__in=_stopped(run, wanted.cause)) if wanted.cause else rows
+    return rows.filter(Q(key=wanted.q) | holds("item_key", wanted.q)) if wanted.q else rows
+
+
+def _stopped(run: Run, cause: str) -> QuerySet[Any]:
+    return Blocker.objects.filter(ledger_id=run.ledger_id, cause=cause).values("scope")
+
+
+def item_counts(run: Run) -> dict[str, int]:
+    sums = {f"all_{state}": Sum(state, default=0) for state in Item.COUNTED}
+    totals = Batch.objects.filter(ledger_id=run.ledger_id).aggregate(**sums)
+    removed = Item.objects.filter(ledger_id=run.ledger_id, state=Item.State.REMOVED).count()
+    return {state: totals[f"all_{state}"] for state in Item.COUNTED} | {"removed": removed}
+
+
+def effect_counts(run: Run) -> dict[str, int]:
+    rows = Effect.objects.filter(ledger_id=run.ledger_id)
+    return dict(rows.values_list("state").annotate(Count("*")))
+
+
+def cause_counts(run: Run) -> dict[str, int]:
+    """How many items are stopped by each cause."""
+    rows = Blocker.objects.filter(ledger_id=run.ledger_id).exclude(scope="")
+    return dict(rows.values_list("cause").annotate(Count("*")).order_by("cause"))

@@ -1,0 +1,32 @@
+"""Looks for text inside a column, whatever its case."""
+
+import json
+import string
+
+from django.db import connection
+from django.db.models import F, Q
+from django.db.models.functions import Collate, Upper
+from django.db.models.lookups import Contains
+
+_UPPER = str.maketrans(string.ascii_lowercase, string.ascii_uppercase)
+
+
+def holds(column: str, text: str) -> Q:
+    return _any(column, _casings(text))
+
+
+def json_holds(column: str, text: str) -> Q:
+    """Stored JSON escapes quotes and all that is not ASCII. The text may also be JSON itself."""
+    return _any(column, {text, *(json.dumps(each)[1:-1] for each in _casings(text))})
+
+
+def _casings(text: str) -> set[str]:
+    # The databases fold ASCII alone, so other letters are tried as they are usually written.
+    return {text} if text.isascii() else {text, text.lower(), text.upper(), text.title()}
+
+
+def _any(column: str, texts: set[str]) -> Q:
+    # Folding case by the locale's rules makes PostgreSQL's scan several times slower.
+    folded = Upper(Collate(column, "C")) if connection.vendor == "postgresql" else F(column)
+    needles = sorted({text.translate(_UPPER) for text in texts})
+    return Q(*(Contains(folded, needle) for needle in needles), _connector=Q.OR)
