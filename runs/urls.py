@@ -1,0 +1,9 @@
+"""The console's addresses. A host project includes this module under any prefix."""
+
+from django.urls import include, path
+
+app_name = "runsconsole"
+
+urlpatterns = [
+    path("", include("runs.pages.login")),
+]
