@@ -85,7 +85,7 @@ def _take_lock(name: str) -> None:
         log.warning("No lock file (%s): this worker's death cannot be proved.", error)
 
 
-def _is_dead(name: str) -> bool:
+def is_dead(name: str) -> bool:
     try:
         with _path(name).open("r+") as file:
             free = locks.lock(file, locks.LOCK_EX | locks.LOCK_NB)
@@ -97,7 +97,7 @@ def _is_dead(name: str) -> bool:
 def notice_deaths() -> None:
     """Write down the deaths that this machine can prove, for the workers of all machines."""
     names = [path.stem for path in (conf.home() / "workers").glob("*.lock")]
-    for name in filter(_is_dead, names):
+    for name in filter(is_dead, names):
         Worker.objects.filter(name=name, dead_at=None).update(dead_at=clock.now())
         with suppress(OSError):
             _path(name).unlink()

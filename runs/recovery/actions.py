@@ -55,7 +55,7 @@ def options(run: Run, request: Request | None = None) -> dict[str, Option]:
 
 def recover(run_id: UUID | str, request: Request, user: Any) -> Receipt:
     """Take an action or, at tier 3, ask for it. A refusal changes nothing."""
-    _check(request)
+    check(request)
     with locked(run_id) as run:
         roles.require(user, Role.OPERATOR, run.workflow, f"{request.action} a run")
         deed = prepare(run, request, user)
@@ -68,7 +68,7 @@ def recover(run_id: UUID | str, request: Request, user: Any) -> Receipt:
         return Receipt(run, deed.option, carry_out(deed), new_run=deed.new_run)
 
 
-def _check(request: Request) -> None:
+def check(request: Request) -> None:
     if request.action not in ACTIONS:
         raise Invalid(f"{request.action[:80]!r} is no action. There are: {', '.join(ACTIONS)}.")
     if len(request.reason) > MAX_REASON:

@@ -1,0 +1,138 @@
+"""Reads a hand-off, in a number of queries that does not grow with the run."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from django.db.models import BooleanField, Case, Count, ExpressionWrapper, Model, Q, QuerySet, When
+
+from approvals import roles
+from approvals.models import Approval, Role
+from ledger.models import (
+    Artifact,
+    Assumption,
+    Batch,
+    Blocker,
+    Budget,
+    Checkpoint,
+    Effect,
+    Item,
+    Resume,
+)
+from ledger.models.root import CURRENT
+from runs.handoff import progress, shape, views
+from runs.handoff.shape import LISTED
+from runs.models import Run
+from runs.recovery.actions import options
+from runs.values.plain import readable
+
+M = TypeVar("M", bound=Model)
+V = TypeVar("V")
+
+
+def _first(which: Q) -> Case:
+    return Case(When(which, then=0), default=1)
+
+
+def handoff(run: Run) -> shape.Handoff:
+    mine = Q(ledger_id=run.ledger_id)
+    totals: Any = {}
+
+    def listed(name: str, rows: QuerySet[M], view: Callable[[M], V]) -> list[V]:
+        totals[name] = rows.count()
+        return [view(row) for row in rows[:LISTED]]
+
+    calls = Checkpoint.objects.filter(mine, CURRENT).defer("value", "arguments", "basis")
+    writes = Effect.objects.filter(mine)
+    blockers = Blocker.objects.filter(mine, dormant=False).defer("traceback")
+    blockers = blockers.order_by(_first(Q(state__in=Blocker.STUCK)), "scope")
+    approvals = Approval.objects.filter(mine).select_related("requested_by", "decided_by")
+    approvals = approvals.order_by(_first(Q(state=Approval.State.PENDING)), "-requested_at")
+    assumed = Assumption.objects.filter(mine, CURRENT).order_by(_first(~Q(seen="")), "seq")
+    artifacts = Artifact.objects.filter(mine).exclude(fate=Artifact.Fate.SUPERSEDED)
+    artifacts = artifacts.order_by(_first(Q(kind=Artifact.Kind.DELIVERABLE)), "-pk")
+    in_doubt = writes.filter(state__in=Effect.OPEN).order_by("seq")
+    items = Item.objects.filter(mine).defer("result").order_by("pk")
+    resumes = Resume.objects.filter(mine).order_by("-fence")
+    last_resume, effects, plan = resumes.first(), _effect_counts(writes), options(run)
+    totals.update(resumes=resumes.count(), effects=len(effects))
+    worker_alive, stalled = progress.liveness(run)
+    undo = plan["roll_back"]
+    return {
+        **views.run_brief(run),
+        "input": readable(run.input),
+        "result": readable(run.result or None),
+        "started_by": views.name_of(run.started_by),
+        "owner": views.name_of(run.owner),
+        "parent": str(run.parent_id) if run.parent_id else None,
+        "restart_of": str(run.restart_of_id) if run.restart_of_id else None,
+        "children": listed("children", run.children.order_by("-created_at"), views.run_brief),
+        "due_at": views.when(run.due_at),
+        "pausing": run.pause_asked,
+        "worker": run.worker if run.lease_until else None,
+        "worker_alive": worker_alive,
+        "stalled": stalled,
+        "blockers": listed("blockers", blockers, views.blocker),
+        "last_checkpoint": _last_checkpoint(calls, writes),
+        "steps": listed("steps", calls.filter(scope="").order_by("-seq"), views.checkpoint)[::-1],
+        "ledger": progress.item_counts(run),
+        "batches": listed("batches", Batch.objects.filter(mine).order_by("pk"), _batch),
+        "skipped_items": [views.item(i) for i in items.filter(state=Item.State.SKIPPED)[:LISTED]],
+        "failed_items": [views.item(i) for i in items.filter(state=Item.State.FAILED)[:LISTED]],
+        "effects": effects[:LISTED],
+        "effects_in_doubt": listed("effects_in_doubt", in_doubt, views.effect),
+        "approvals": listed("approvals", approvals, views.approval),
+        "assumptions": listed("assumptions", assumed, views.assumption),
+        "stale": listed("stale", calls.filter(stale=True).order_by("seq"), views.checkpoint),
+        "artifacts": listed("artifacts", artifacts.defer("content"), views.artifact),
+        "budgets": listed("budgets", Budget.objects.filter(mine).order_by("name"), _budget),
+        "last_resume": views.resume(last_resume) if last_resume else None,
+        "actions": [views.action(option) for option in plan.values() if option.available],
+        "roll_back": {
+            "possible": undo.available,
+            "summary": undo.why_not or undo.summary,
+            "stays": undo.kept,
+        },
+        "people": {
+            "operators": listed("operators", roles.holders(Role.OPERATOR, run.workflow), _login),
+            "reviewers": listed("reviewers", roles.holders(Role.REVIEWER, run.workflow), _login),
+        },
+        "totals": totals,
+    }
+
+
+def _login(user: Any) -> str:
+    return str(user.get_username())
+
+
+def _batch(row: Batch) -> shape.BatchView:
+    return {
+        "name": row.name,
+        "completed": row.completed,
+        "skipped": row.skipped,
+        "failed": row.failed,
+        "pending": row.pending,
+    }
+
+
+def _budget(row: Budget) -> shape.BudgetView:
+    return {"name": row.name, "spent": row.spent, "limit": row.limit or None}
+
+
+def _last_checkpoint(
+    calls: QuerySet[Checkpoint], writes: QuerySet[Effect]
+) -> shape.CheckpointView | None:
+    made = writes.filter(CURRENT, state=Effect.State.HAPPENED).defer("arguments", "result")
+    latest = [calls.filter(stale=False).order_by("-seq").first(), made.order_by("-seq").first()]
+    found: list[Checkpoint | Effect] = [row for row in latest if row]
+    return views.checkpoint(max(found, key=lambda row: row.seq)) if found else None
+
+
+def _effect_counts(writes: QuerySet[Effect]) -> list[shape.EffectCounts]:
+    undone = ExpressionWrapper(Q(undone_at__isnull=False), BooleanField())
+    groups = writes.values_list("label", "can_undo", "state", undone).annotate(Count("pk"))
+    by_label: dict[str, Any] = {}
+    for label, can_undo, state, is_undone, count in groups.order_by("label"):
+        zeros = dict.fromkeys(("happened", "in_doubt", "not_happened", "undone"), 0)
+        counts = by_label.setdefault(label, {"label": label, **zeros, "can_undo": can_undo})
+        counts["undone" if is_undone else "in_doubt" if state in Effect.OPEN else state] += count
+    return list(by_label.values())

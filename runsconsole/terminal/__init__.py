@@ -1,0 +1,1 @@
+"""What the management commands share: refusals, output and progress."""

@@ -1,0 +1,38 @@
+"""The base of the commands that decide an approval."""
+
+from argparse import ArgumentParser
+from collections.abc import Callable
+from typing import Any
+
+from approvals import policy
+from approvals.models import Approval
+from runs.handoff import views
+from runs.models import Run
+from runs.states import State
+from runsconsole.terminal.command import ConsoleCommand, acting_user, add_user
+
+
+class DecisionCommand(ConsoleCommand):
+    decide: Callable[[str, Any, str], Approval]
+    reason_help: str
+    needs_reason = True
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("approval", metavar="APPROVAL_ID", help="as `show` prints it")
+        add_user(parser)
+        parser.add_argument(
+            "--reason",
+            metavar="TEXT",
+            default="",
+            required=self.needs_reason,
+            help=self.reason_help,
+        )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        approval = self.decide(options["approval"], acting_user(options), options["reason"])
+        run = Run.objects.get(ledger=approval.ledger_id)
+        self.answer(
+            {"approval": views.approval(approval), "run": views.run_brief(run)},
+            f"{approval.title}. {policy.fate(approval)}",
+            f"The run {run.id} is now {State(run.state).label.lower()}.",
+        )
