@@ -10,12 +10,22 @@ from contextlib import suppress
 from pathlib import Path
 
 from runsconsole.demo.sandbox.accounts import Accounts
+from runsconsole.demo.sandbox.caldav import CalDav
+from runsconsole.demo.sandbox.fleet import Fleet
+from runsconsole.demo.sandbox.identity import Identity
+from runsconsole.demo.sandbox.mail import Mail
 from runsconsole.demo.sandbox.routing import Reply, Routes, mount
 from runsconsole.demo.sandbox.server import Server
+from runsconsole.demo.sandbox.shop import Shop
 
 # Each takes the sandbox's folder, and is mounted under its name.
 SERVICES = {
     "accounts": Accounts,
+    "caldav": CalDav,
+    "fleet": Fleet,
+    "identity": Identity,
+    "mail": Mail,
+    "shop": Shop,
 }
 
 

@@ -39,6 +39,10 @@ class RecordFile:
         with self._lock:
             return self._by_key.get(key)
 
+    def numbered(self, number: int) -> Record | None:
+        with self._lock:
+            return self._records[number - 1] if 0 < number <= len(self._records) else None
+
     def all(self) -> list[Record]:
         with self._lock:
             return list(self._records)

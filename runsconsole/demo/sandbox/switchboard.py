@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from runsconsole.demo.sandbox.faults import Fault, Switch
+from runsconsole.demo.sandbox.records import Record
 from runsconsole.demo.sandbox.routing import HangUp, Refusal, Reply, Request, Routes
 
 MAX_SECONDS = 3600
@@ -55,6 +56,13 @@ class Switchboard:
     def before_lookup(self, subject: str) -> None:
         if self._fire(subject, Fault.LOOKUP_DOWN):
             raise Refusal(503, "The lookup is down.")
+
+    def look_up(self, record: Record | None, subject_field: str) -> Reply:
+        """Answer a lookup by key with the record, or with 404."""
+        self.before_lookup(record[subject_field] if record else "")
+        if record is None:
+            raise Refusal(404, "No write has this key.")
+        return Reply(record)
 
     def _fire(self, subject: str, *faults: Fault) -> Switch | None:
         with self._changed:
