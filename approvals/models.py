@@ -30,7 +30,7 @@ class RoleGrant(models.Model):
         )
 
     def __str__(self) -> str:
-        return f"{self.role} of {self.workflow or 'every workflow'}"
+        return f"{self.user}: {self.role} of {self.workflow or 'every workflow'}"
 
 
 class Approval(models.Model):

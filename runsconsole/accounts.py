@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 
 from approvals.roles import grant
+from runs.authoring.workflows import MAX_NAME
 
 _TAKEN = "An account of that name exists already. Its roles can be changed in the admin."
 
@@ -21,9 +22,14 @@ def check_new_name(name: str) -> None:
         raise ValidationError(_TAKEN)
 
 
-def add_account(name: str, roles: Collection[str], password: str | None) -> None:
+def add_account(
+    name: str, roles: Collection[str], password: str | None, workflows: Collection[str] = ()
+) -> None:
     """Without a password, the account can be named in commands but cannot log in."""
     check_new_name(name)
+    # An empty name would stand for every workflow.
+    if not all(0 < len(each.strip()) == len(each) <= MAX_NAME for each in workflows):
+        raise ValidationError(f"A workflow's name has 1 to {MAX_NAME} characters.")
     model = get_user_model()
     user = model(**{model.USERNAME_FIELD: model.normalize_username(name)})
     if password == "":
@@ -38,4 +44,4 @@ def add_account(name: str, roles: Collection[str], password: str | None) -> None
             user.save()
         except IntegrityError as error:
             raise ValidationError(f"The database refused the account: {error}") from error
-        grant(user, *roles)
+        grant(user, *roles, workflows=tuple(workflows) or ("",))

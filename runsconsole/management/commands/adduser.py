@@ -20,6 +20,9 @@ class Command(BaseCommand):
             "--role", action="append", required=True, choices=ROLES, help="repeat for several"
         )
         parser.add_argument(
+            "--workflow", action="append", help="limit the roles to it; repeat for several"
+        )
+        parser.add_argument(
             "--password-stdin", action="store_true", help="read the password from standard input"
         )
 
@@ -28,10 +31,11 @@ class Command(BaseCommand):
         try:
             check_new_name(name)  # Before anyone is made to type a password.
             password = _read_password(options["password_stdin"])
-            add_account(name, roles, password)
+            add_account(name, roles, password, options["workflow"] or ())
         except ValidationError as error:
             raise CommandError(f"Cannot add {name!r}. {' '.join(error.messages)}") from error
-        self.stdout.write(f"Added {name} as {', '.join(roles)}.")
+        limit = f" of {', '.join(options['workflow'])}" if options["workflow"] else ""
+        self.stdout.write(f"Added {name} as {', '.join(roles)}{limit}.")
         if password is None:
             self.stdout.write(f"It has no password yet: run `runsconsole changepassword {name}`.")
 
