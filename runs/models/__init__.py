@@ -1,5 +1,8 @@
+from runs.models.notice import Notice, NoticeGate
+from runs.models.pickup import Pickup
 from runs.models.run import Run
+from runs.models.schedule import Firing, Schedule
 from runs.models.throttle import Throttle
 from runs.models.worker import Worker
 
-__all__ = ["Run", "Throttle", "Worker"]
+__all__ = ["Firing", "Notice", "NoticeGate", "Pickup", "Run", "Schedule", "Throttle", "Worker"]
