@@ -27,6 +27,10 @@ def remember_secret(name: str, value: str) -> None:
         _secrets = {**_secrets, **dict.fromkeys(forms, name)}
 
 
+def knows_secrets() -> bool:
+    return bool(_secrets)
+
+
 def secret_in(text: str) -> str:
     """The name of a credential whose value is in the text, or an empty string."""
     return next((name for value, name in _secrets.items() if value in text), "") if _secrets else ""

@@ -20,6 +20,7 @@ from runs.engine.scope import Scope
 from runs.engine.stops import Close, Halt, Interrupted, LeaseLost, Pause, Stop, Yield
 from runs.models import Run
 from runs.states import State
+from runs.telemetry.observing import observed_pass, pass_ended
 from runs.values import tagged
 from runs.values.codec import codec_of
 
@@ -27,6 +28,11 @@ log = logging.getLogger(__name__)
 
 
 def execute(turn: Pass) -> None:
+    with observed_pass(turn.run):
+        _execute(turn)
+
+
+def _execute(turn: Pass) -> None:
     try:
         outcome = play(turn)
         if isinstance(outcome, LeaseLost | Interrupted):
@@ -39,6 +45,7 @@ def execute(turn: Pass) -> None:
         connection.close()
         lease.give_up(turn.run, f"Its worker lost the database ({cause}).")
     else:
+        pass_ended(run)
         if run.tell_parent:
             children.tell_parent(run)
 

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from runs.engine.calls import Call
+from runs.telemetry.observing import observed_call
 
 
 def invoke(call: Call, limit: float, fn: Callable[[], Any], doing: str = "") -> Any:
@@ -18,7 +19,7 @@ def invoke(call: Call, limit: float, fn: Callable[[], Any], doing: str = "") -> 
     described = {"scope": call.scope.path, "key": call.scope.key, "path": call.path, "name": name}
     call.turn.entering(described | {"detail": call.remedies}, limit)
     try:
-        return completed(fn(), limit)
+        return observed_call(call, doing, lambda: completed(fn(), limit))
     finally:
         call.turn.leaving()
 

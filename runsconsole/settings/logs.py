@@ -1,12 +1,22 @@
 """Logs go to standard error: with DEBUG off, Django's default would only mail them."""
 
+from django.core.exceptions import ImproperlyConfigured
+
 from runsconsole.settings.environment import text
+
+_FORMATTERS = {
+    "text": {"()": "runsconsole.observability.TextFormatter"},
+    "json": {"()": "runsconsole.observability.JsonFormatter"},
+}
+_format = text("RUNSCONSOLE_LOG_FORMAT", "text").lower()
+if _format not in _FORMATTERS:
+    raise ImproperlyConfigured(f"RUNSCONSOLE_LOG_FORMAT must be text or json, not {_format!r}.")
 
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": _FORMATTERS,
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _format}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"level": "ERROR"},

@@ -1,0 +1,71 @@
+"""The engine's two hooks: round a pass, and round a call of user code."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+from runs.telemetry import spans
+from runs.telemetry.place import Place, here
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import Tracer
+
+    from runs.engine.calls import Call
+    from runs.models import Run
+
+log = logging.getLogger(__name__)
+
+# Looked for once a pass, so that a step without tracing costs one lookup.
+_tracer: ContextVar[Tracer | None] = ContextVar("runsconsole_tracer", default=None)
+# By the words with which the engine says what it is doing to a call.
+_DOING = {"The lookup of": "lookup", "The check of": "assumption"}
+
+
+@contextmanager
+def observed_pass(run: Run) -> Iterator[None]:
+    place, tracer = Place(str(run.id), run.workflow), spans.configured_tracer()
+    attributes = _attributes(place) | {"pass": run.fence, "worker": run.worker}
+    place_before, tracer_before = here.set(place), _tracer.set(tracer)
+    try:
+        with spans.span(tracer, f"pass {run.workflow}", attributes) if tracer else nullcontext():
+            log.debug("Pass %d began.", run.fence)
+            yield
+    finally:
+        here.reset(place_before)
+        _tracer.reset(tracer_before)
+
+
+def pass_ended(run: Run) -> None:
+    outcome = {"state": str(run.state), "cause": str(run.cause)}
+    log.info("Pass %d left the run %s. %s", run.fence, run.state, run.summary, extra=outcome)
+    if _tracer.get():
+        spans.note(outcome)
+
+
+def observed_call(call: Call, doing: str, fn: Callable[[], Any]) -> Any:
+    outer = here.get()
+    if outer is None:
+        return fn()
+    place = Place(outer.run_id, outer.workflow, call.scope.key, call.name)
+    before = here.set(place)
+    try:
+        if (tracer := _tracer.get()) is None:
+            return fn()
+        kind = _DOING.get(doing) or str(call.kind)
+        with spans.span(tracer, f"{kind} {call.given_name}", _attributes(place) | {"kind": kind}):
+            return fn()
+    finally:
+        here.reset(before)
+
+
+def _attributes(place: Place) -> dict[str, str | int]:
+    return {
+        "run.id": place.run_id,
+        "workflow": place.workflow,
+        "item": place.item,
+        "step": place.step,
+    }
