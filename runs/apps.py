@@ -1,6 +1,10 @@
 from pathlib import Path
 
 from django.apps import AppConfig
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+
+from runs.telemetry.scrubbing import scrub_log_records
 
 _PACKAGE = Path(__file__).resolve().parent
 
@@ -13,3 +17,17 @@ class RunsConfig(AppConfig):
     # Django looks for templates/ and static/ here. The wheel carries them inside the package;
     # a checkout has them beside it.
     path = str(_PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent)
+
+    def import_models(self) -> None:
+        # No system check could say so: Django would fail on our models first.
+        for needed in ("approvals", "ledger"):
+            if not self.apps.is_installed(needed):  # type: ignore[union-attr]
+                raise ImproperlyConfigured(f"Runs Console needs {needed!r} in INSTALLED_APPS.")
+        super().import_models()
+
+    def ready(self) -> None:
+        scrub_log_records()
+        if not getattr(settings, "RUNSCONSOLE_STANDALONE", False):
+            from runs import checks
+
+            checks.register()

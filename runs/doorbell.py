@@ -2,8 +2,11 @@
 
 import logging
 import time
+from collections.abc import Callable
 
 from celery import current_app
+
+from ledger import conf
 
 log = logging.getLogger(__name__)
 
@@ -15,6 +18,7 @@ _QUIET_SECONDS = 5.0
 class _Bell:
     quiet_until = 0.0
     heard_here = False
+    answer: Callable[[], None] | None = None
 
 
 def listen() -> None:
@@ -22,7 +26,23 @@ def listen() -> None:
     _Bell.heard_here = True
 
 
+def answer_with(answer: Callable[[], None]) -> None:
+    """This process is a worker without Celery: a ring is a call of `answer`."""
+    _Bell.answer = answer
+
+
+def uses_celery() -> bool:
+    return str(conf.setting("USE_CELERY", True)).lower() not in {"0", "false", "no", "off"}
+
+
 def ring() -> None:
+    if _Bell.answer:
+        _Bell.answer()
+    elif uses_celery():
+        _send()
+
+
+def _send() -> None:
     broker = str(current_app.conf.broker_url or "")
     if not broker or (broker.startswith("memory:") and not _Bell.heard_here):
         return

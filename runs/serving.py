@@ -1,7 +1,6 @@
 """A worker process: Celery's thread pool for the task, and the sweep beside it."""
 
 import atexit
-import logging
 import os
 import signal
 import sys
@@ -12,19 +11,18 @@ from typing import NoReturn
 from celery import current_app
 
 from ledger import conf
-from runs import catalog, tasks  # noqa: F401 - registers the task
+from runs import catalog, doorbell, hosting, tasks  # noqa: F401 - registers the task
 from runs.engine import presence
 from runs.engine.crew import crew
-from runs.engine.effects import evidence
-from runs.engine.sweeper import Sweeper
-
-log = logging.getLogger(__name__)
+from runs.engine.sweeper import Sweeper, drain_on_thread
 
 
 def serve(concurrency: int, *, until_idle: bool = False) -> NoReturn:
     """Work until told to stop, or until idle. Each run is handed back at its next checkpoint."""
     catalog.load()
     crew.size = concurrency
+    if not conf.setting("STANDALONE"):
+        _serve_without_celery(until_idle)
     worker = current_app.Worker(concurrency=concurrency, pool="threads", quiet=True)
     # Celery installs its own signal handlers here, as it starts.
     vars(worker)["install_platform_tweaks"] = lambda _: _handle_signals()
@@ -37,6 +35,16 @@ def serve(concurrency: int, *, until_idle: bool = False) -> NoReturn:
     _exit(1)
 
 
+def _serve_without_celery(until_idle: bool) -> NoReturn:
+    """In another project: a worker of its Celery app would take its tasks too, and an app of our
+    own would capture the tasks that steps send. So the sweep alone feeds this one."""
+    doorbell.answer_with(drain_on_thread)
+    _handle_signals()
+    presence.me()
+    Sweeper(crew.stop if until_idle else None).start()
+    _exit_once_stopped()
+
+
 def _handle_signals() -> None:
     def stop(*_: object) -> None:
         if crew.stopping:
@@ -47,15 +55,10 @@ def _handle_signals() -> None:
         signal.signal(number, stop)
 
 
-def _exit_once_stopped() -> None:
+def _exit_once_stopped() -> NoReturn:
     while not crew.stopping:
         time.sleep(0.05)
-    crew.stop()
-    limit = time.monotonic() + conf.number("SHUTDOWN_SECONDS", 60)
-    while (crew.is_busy or evidence.has_undelivered()) and time.monotonic() < limit:
-        time.sleep(0.02)
-    if crew.is_busy:
-        log.warning("A call is still under way. Its run resumes in another worker.")
+    hosting.let_calls_finish()
     _exit(0)
 
 

@@ -1,28 +1,24 @@
-"""The Celery side: one task, and a sweep in every worker."""
+"""The Celery side: one task."""
 
-from typing import Any
+from celery import shared_task
 
-from celery import shared_task, signals
-
-from runs import doorbell
-from runs.engine.crew import crew
+from runs import doorbell, hosting
 from runs.engine.draining import drain
-from runs.engine.sweeper import Sweeper
+
+# Calls have time limits of their own. A project's limit for its tasks would kill passes.
+_NO_LIMIT = 365 * 24 * 3600
 
 
-@shared_task(name=doorbell.TASK, ignore_result=True, acks_late=False)
+@shared_task(
+    name=doorbell.TASK,
+    ignore_result=True,
+    acks_late=False,
+    time_limit=_NO_LIMIT,
+    soft_time_limit=_NO_LIMIT,
+)
 def advance() -> None:
     """Carries no run: the database says what is due, so a lost or doubled message is harmless."""
-    drain()
-
-
-@signals.worker_ready.connect
-def start_sweeping(**_: Any) -> None:
-    """In a project's own Celery worker. Ours sweeps already, even with the broker down."""
-    if crew.size is None:
-        Sweeper().start()
-
-
-@signals.worker_shutting_down.connect
-def hand_runs_back(**_: Any) -> None:
-    crew.stop()
+    if not hosting.is_hosted():
+        drain()
+    elif drain(passes=1):
+        doorbell.ring()  # to the back of the queue, so that the project's own tasks get turns

@@ -1,6 +1,7 @@
 """Claims and executes runs until none is queued."""
 
 import logging
+import math
 
 from django.db import Error, connection
 
@@ -12,13 +13,16 @@ from runs.engine.passes import Pass
 log = logging.getLogger(__name__)
 
 
-def drain() -> None:
+def drain(passes: float = math.inf) -> int:
+    """Returns how many passes it made."""
+    made = 0
     try:
-        while advance_one():
-            pass
+        while made < passes and advance_one():
+            made += 1
     except Error as error:
         log.warning("The database failed; the sweep finds what is left to do: %s", error)
         connection.close()
+    return made
 
 
 def advance_one() -> bool:

@@ -21,12 +21,11 @@ OVERDUE_SECONDS = 1.0
 
 
 class Sweeper(threading.Thread):
-    def __init__(self, when_idle: Callable[[], None] | None = None) -> None:
+    def __init__(self, when_idle: Callable[[], None] | None = None, pause: float = 0.0) -> None:
         super().__init__(name="runsconsole-sweep", daemon=True)
         self.when_idle = when_idle
-        self.executes = crew.size is not None
-        """Whether runs execute in this process, rather than in a pool of child processes."""
-        self._announced_at = self._rung_at = self._unserved_since = 0.0
+        self.pause = pause or conf.number("SWEEP_SECONDS", 0.1)
+        self._announced_at = self._unserved_since = 0.0
 
     def run(self) -> None:
         doorbell.listen()
@@ -40,7 +39,7 @@ class Sweeper(threading.Thread):
                     log.warning("The sweep failed, and keeps trying: %s", error)
                 failing = True
                 connection.close()
-            time.sleep(1 if failing else conf.number("SWEEP_SECONDS", 0.1))
+            time.sleep(1 if failing else self.pause)
 
     def _round(self) -> None:
         if time.monotonic() - self._announced_at >= heartbeat.interval():
@@ -66,13 +65,17 @@ class Sweeper(threading.Thread):
             return
         self._unserved_since = self._unserved_since or now
         late = min(waiting) < clock.after(-OVERDUE_SECONDS)
-        if self.executes and late and now - self._unserved_since >= OVERDUE_SECONDS:
+        if late and now - self._unserved_since >= OVERDUE_SECONDS:
             for _ in waiting:
-                threading.Thread(target=_drain_and_close, daemon=True).start()
-        elif self.executes or now - self._rung_at >= OVERDUE_SECONDS:
-            self._rung_at = now
+                drain_on_thread()
+        else:
             for _ in waiting:
                 doorbell.ring()
+
+
+def drain_on_thread() -> None:
+    if crew.free > 0:
+        threading.Thread(target=_drain_and_close, daemon=True).start()
 
 
 def _drain_and_close() -> None:

@@ -1,0 +1,1 @@
+"""The app that another Django project installs in place of `runsconsole` itself."""
