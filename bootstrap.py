@@ -5,6 +5,11 @@ python3 bootstrap.py demo [OPTIONS]         the console, with example runs
 python3 bootstrap.py test [PYTEST OPTIONS]  the tests, on SQLite and then on PostgreSQL
 python3 bootstrap.py lint                   ruff, mypy and import-linter
 python3 bootstrap.py COMMAND [OPTIONS]      any other `runsconsole` command
+
+Before the command, to use a second environment beside .venv:
+
+--python INTERPRETER  a path, or a version such as 3.13; its environment is .venv-VERSION
+--venv FOLDER         where the environment is kept instead
 """
 
 import os
@@ -15,7 +20,6 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-VENV = ROOT / ".venv"
 PRIVATE_UV = ROOT / ".uv"
 OLDEST_PYTHON = (3, 11)
 OLDEST_UV = (0, 8)
@@ -57,26 +61,56 @@ def find_uv() -> str:
     return private
 
 
-def sync(*, dev: bool) -> None:
-    os.environ["UV_PROJECT_ENVIRONMENT"] = str(VENV)
+def take_options(arguments: list[str]) -> dict[str, str]:
+    """Remove our own options from the front; those after the command belong to it."""
+    options = {}
+    while arguments and arguments[0].partition("=")[0] in {"--python", "--venv"}:
+        name, _, value = arguments.pop(0).partition("=")
+        if not (value or arguments):
+            sys.exit(f"{name} needs a value.")
+        options[name] = value or arguments.pop(0)
+    return options
+
+
+def find_python(wanted: str) -> str:
+    if os.sep in wanted:
+        wanted = str(Path(wanted).expanduser().absolute())
+    command = [find_uv(), "python", "find", "--no-project", "--system", wanted]
+    found = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    if found.returncode:
+        sys.exit(f"There is no interpreter {wanted}. Install it, or give its path.")
+    return found.stdout.strip()
+
+
+def environment_for(python: str | None, folder: str | None) -> Path:
+    if folder:
+        return Path(folder).expanduser().absolute()
+    if not python:
+        return ROOT / ".venv"
+    ask = "import sys; print(*sys.version_info[:2], sep='.')"
+    return ROOT / f".venv-{subprocess.check_output([python, '-c', ask], text=True).strip()}"
+
+
+def sync(venv: Path, python: str | None, *, dev: bool) -> None:
+    os.environ["UV_PROJECT_ENVIRONMENT"] = str(venv)
     os.environ.pop("VIRTUAL_ENV", None)
     # Inexact, so that the packages that your own workflows need stay installed.
     command = [find_uv(), "sync", "--frozen", "--inexact"]
     command += ["--all-extras"] if dev else ["--no-dev"]
-    if Path(program(VENV, "runsconsole")).exists():
-        command += ["--quiet"]
+    if Path(program(venv, "runsconsole")).exists():
+        command += ["--quiet", *(["--python", python] if python else [])]
     else:
-        command += ["--python", sys.executable]
+        command += ["--python", python or sys.executable]
         if sys.dont_write_bytecode:  # Else every command would compile Django afresh.
             command += ["--compile-bytecode"]
     if run(*command) != 0:
-        sys.exit(f"Could not set up {VENV}, for the reason above.")
+        sys.exit(f"Could not set up {venv}, for the reason above.")
 
 
-def test(arguments: list[str]) -> int:
+def test(venv: Path, arguments: list[str]) -> int:
     # Much of the suite waits on other processes, so even two cores keep three workers busy.
     workers = "2" if (os.cpu_count() or 1) < 2 else "3"
-    pytest = (program(VENV, "pytest"), "-n", workers, "--dist", "worksteal", *arguments)
+    pytest = (program(venv, "pytest"), "-n", workers, "--dist", "worksteal", *arguments)
     on_sqlite = run(*pytest)
     if on_sqlite not in {0, 1}:  # Interrupted, misused or empty: a second pass would be too.
         return on_sqlite
@@ -88,9 +122,9 @@ def test(arguments: list[str]) -> int:
     return on_sqlite or (0 if on_postgres == NO_TESTS_SELECTED else on_postgres)
 
 
-def lint() -> int:
+def lint(venv: Path) -> int:
     checks = [("ruff", "check"), ("ruff", "format", "--check"), ("mypy",), ("lint-imports",)]
-    failed = [" ".join(check) for check in checks if run(program(VENV, check[0]), *check[1:])]
+    failed = [" ".join(check) for check in checks if run(program(venv, check[0]), *check[1:])]
     if failed:
         print(f"Failed: {', '.join(failed)}", file=sys.stderr)
     return 1 if failed else 0
@@ -99,15 +133,18 @@ def lint() -> int:
 def main(arguments: list[str]) -> int:
     if sys.version_info < OLDEST_PYTHON:
         sys.exit(f"Runs Console needs Python 3.11 or newer; this is {sys.version.split()[0]}.")
+    options = take_options(arguments)
     if not arguments or arguments[0] in {"-h", "--help"}:
         print(__doc__)
         return 0
-    sync(dev=arguments[0] in {"test", "lint"})
+    python = find_python(options["--python"]) if "--python" in options else None
+    venv = environment_for(python, options.get("--venv"))
+    sync(venv, python, dev=arguments[0] in {"test", "lint"})
     if arguments[0] == "test":
-        return test(arguments[1:])
+        return test(venv, arguments[1:])
     if arguments[0] == "lint":
-        return lint()
-    command = [program(VENV, "runsconsole"), *arguments]
+        return lint(venv)
+    command = [program(venv, "runsconsole"), *arguments]
     if os.name != "nt":
         # Become the command, so that signals sent to this process reach it.
         os.execv(command[0], command)  # noqa: S606
