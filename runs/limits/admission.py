@@ -96,7 +96,7 @@ def end_overdue(run: Run) -> None:
 
 
 def _one_at_a_time(run: Run) -> None:
-    """Until this transaction ends, no other admits a run of this workflow. SQLite has one writer."""
+    """No other transaction admits a run of this workflow meanwhile. SQLite has one writer."""
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [zlib.crc32(run.workflow.encode())])
