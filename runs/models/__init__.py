@@ -1,3 +1,4 @@
+from runs.models.bulk import Bulk, BulkEntry
 from runs.models.notice import Notice, NoticeGate
 from runs.models.pickup import Pickup
 from runs.models.run import Run
@@ -5,4 +6,15 @@ from runs.models.schedule import Firing, Schedule
 from runs.models.throttle import Throttle
 from runs.models.worker import Worker
 
-__all__ = ["Firing", "Notice", "NoticeGate", "Pickup", "Run", "Schedule", "Throttle", "Worker"]
+__all__ = [
+    "Bulk",
+    "BulkEntry",
+    "Firing",
+    "Notice",
+    "NoticeGate",
+    "Pickup",
+    "Run",
+    "Schedule",
+    "Throttle",
+    "Worker",
+]

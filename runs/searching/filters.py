@@ -85,7 +85,7 @@ def check_choice(name: str, value: str, choices: list[str]) -> None:
 
 
 def moment(text: str, *, end: bool = False) -> datetime | None:
-    """A time, or an age such as 24h. A bare date is the start of that day or, with `end`, its end."""
+    """A time, or an age such as 24h. A bare date is the start of that day, or its `end`."""
     if not text:
         return None
     if age := re.fullmatch(r"([0-9]{1,4})([mhdw])", text):

@@ -48,7 +48,7 @@ class Search:
     @cached_property
     def counts(self) -> dict[str, int]:
         """By state, whichever state the filter names."""
-        return dict(self._in_any_state.values_list("state").annotate(Count("*")))
+        return dict(self._in_any_state.values_list("state").annotate(total=Count("*")))
 
     @property
     def total(self) -> int:

@@ -68,10 +68,10 @@ def item_counts(run: Run) -> dict[str, int]:
 
 def effect_counts(run: Run) -> dict[str, int]:
     rows = Effect.objects.filter(ledger_id=run.ledger_id)
-    return dict(rows.values_list("state").annotate(Count("*")))
+    return dict(rows.values_list("state").annotate(total=Count("*")))
 
 
 def cause_counts(run: Run) -> dict[str, int]:
     """How many items are stopped by each cause."""
     rows = Blocker.objects.filter(ledger_id=run.ledger_id).exclude(scope="")
-    return dict(rows.values_list("cause").annotate(Count("*")).order_by("cause"))
+    return dict(rows.values_list("cause").annotate(total=Count("*")).order_by("cause"))

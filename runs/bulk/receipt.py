@@ -1,0 +1,104 @@
+"""Where a bulk action stands, as far as one person may see it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Count, Max, Min, Q, QuerySet, Sum
+
+from approvals import roles
+from ledger.text import counted
+from runs.bulk import offers
+from runs.models import Bulk, BulkEntry
+
+State = BulkEntry.State
+
+
+@dataclass
+class Tally:
+    bulk: Bulk
+    sizes: dict[str, int] = field(default_factory=dict)
+    """How many runs, items or single actions are in each state."""
+    ended_at: datetime | None = None
+
+    def of(self, *states: str) -> int:
+        return sum(self.sizes.get(state, 0) for state in states)
+
+    @property
+    def title(self) -> str:
+        name = self.bulk.credential
+        return f"Renew the credential {name}" if name else offers.LABELS[self.bulk.action]
+
+    @property
+    def total(self) -> int:
+        return sum(self.sizes.values())
+
+    @property
+    def handled(self) -> int:
+        return self.total - self.of(*BulkEntry.FOR_WORKERS)
+
+    @property
+    def phase(self) -> str:
+        if not self.bulk.confirmed_at:
+            return "planning" if self.of(State.PLANNING) else "preview"
+        if self.handled < self.total:
+            return "working"
+        return "asked" if self.of(State.ASKED) else "finished"
+
+    def __str__(self) -> str:
+        parts = [f"{n:,} {state.label.lower()}" for state in State if (n := self.of(state))]
+        return ", ".join(parts) or counted(0, self.bulk.noun)
+
+
+def visible_entries(user: Any) -> QuerySet[BulkEntry]:
+    names = roles.workflows_for(roles.grants_of(user))
+    entries = BulkEntry.objects.all()
+    return entries if names is None else entries.filter(workflow__in=names)
+
+
+def visible(user: Any) -> QuerySet[Bulk]:
+    """The user's own, and the confirmed ones that touch a workflow which the user may see."""
+    touched = Q(pk__in=visible_entries(user).values("bulk"), confirmed_at__isnull=False)
+    return Bulk.objects.filter(Q(requested_by=user) | touched).select_related("requested_by")
+
+
+def tallies(user: Any, bulks: list[Bulk]) -> list[Tally]:
+    found = {bulk.pk: Tally(bulk) for bulk in bulks}
+    rows = visible_entries(user).filter(bulk__in=list(found)).values_list("bulk", "state")
+    for pk, state, size, ended_at in rows.annotate(Sum("size"), Max("ended_at")):
+        tally = found[pk]
+        tally.sizes[state] = size
+        tally.ended_at = max(filter(None, (tally.ended_at, ended_at)), default=None)
+    return list(found.values())
+
+
+def under_way(user: Any) -> list[Tally]:
+    unfinished = visible_entries(user).filter(ended_at=None).values("bulk")
+    bulks = Bulk.objects.filter(pk__in=unfinished, confirmed_at__isnull=False)
+    return tallies(user, list(bulks.select_related("requested_by").order_by("created_at")[:10]))
+
+
+def by_tier(entries: QuerySet[BulkEntry]) -> dict[int, list[dict[str, Any]]]:
+    """For each tier and action: how many are ready, and the first as an example."""
+    ready = entries.filter(state=State.READY).values("tier", "action")
+    groups = list(ready.annotate(count=Sum("size"), first=Min("pk")).order_by("tier", "action"))
+    examples = BulkEntry.objects.select_related("run").in_bulk([row["first"] for row in groups])
+    tiers: dict[int, list[dict[str, Any]]] = {}
+    for row in groups:
+        whole = {**row, "label": offers.LABELS[row["action"]], "example": examples[row["first"]]}
+        tiers.setdefault(row["tier"], []).append(whole)
+    return tiers
+
+
+def not_done(entries: QuerySet[BulkEntry]) -> list[dict[str, Any]]:
+    """The commonest reasons why entries were left out or refused."""
+    rows = entries.filter(state__in=(State.LEFT_OUT, State.REFUSED)).values("outcome")
+    return [
+        dict(row) for row in rows.annotate(count=Sum("size")).order_by("-count", "outcome")[:12]
+    ]
+
+
+def run_states(entries: QuerySet[BulkEntry]) -> dict[str, int]:
+    """Where the runs that were acted on stand now."""
+    rows = entries.filter(state=State.DONE).values_list("run__state")
+    return dict(rows.annotate(Count("run", distinct=True)).order_by("run__state"))

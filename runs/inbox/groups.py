@@ -1,0 +1,83 @@
+"""The runs that need a person, grouped by cause, in a fixed number of queries."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+from django.db.models import BooleanField, Count, ExpressionWrapper, F, Min, Q, QuerySet, Window
+from django.db.models.functions import RowNumber
+
+from runs.inbox import wording
+from runs.models import Run
+from runs.searching.filters import RunFilter
+from runs.searching.query import Search
+from runs.states import State
+
+MAX_GROUPS = 40
+OLDEST = 3
+_FOR_REVIEWER = ExpressionWrapper(Q(state=State.AWAITING_APPROVAL), BooleanField())
+
+
+@dataclass
+class Group:
+    cause: str
+    subject: str
+    for_reviewer: bool
+    since: datetime
+    filter: RunFilter
+    """Matches the runs of this group, and no others."""
+    count: int = 0
+    workflows: list[str] = field(default_factory=list)
+    oldest: list[Run] = field(default_factory=list)
+
+    @property
+    def wording(self) -> wording.Wording:
+        return wording.wording(self.cause, for_reviewer=self.for_reviewer)
+
+    @property
+    def headline(self) -> tuple[str, str, str]:
+        return wording.headline(self.wording, self.count, self.subject)
+
+    def __str__(self) -> str:
+        return "".join(self.headline)
+
+
+@dataclass(frozen=True)
+class Inbox:
+    groups: list[Group]
+    """Those that have waited longest, the oldest first."""
+    runs: int
+    causes: int
+
+
+def inbox(user: Any, wanted: RunFilter | None = None) -> Inbox:
+    wanted = replace(wanted or RunFilter(), needs="person")
+    runs = Search(user, wanted).runs.annotate(for_reviewer=_FOR_REVIEWER)
+    rows = runs.values_list("cause", "subject", "for_reviewer", "workflow")
+    groups: dict[tuple[str, str, bool], Group] = {}
+    tallied = rows.annotate(total=Count("*"), since=Min("needs_person_since")).order_by(
+        "since", "cause"
+    )
+    for cause, subject, for_reviewer, workflow, count, since in tallied:
+        if (key := (cause, subject, for_reviewer)) not in groups:
+            needs = "reviewer" if for_reviewer else "operator"
+            own = replace(wanted, cause=cause, subject=subject, needs=needs)
+            groups[key] = Group(*key, since, own)
+        groups[key].count += count
+        groups[key].workflows.append(workflow)
+    shown = list(groups.values())[:MAX_GROUPS]
+    for run in _oldest(runs.filter(subject__in={group.subject for group in shown})):
+        if group := groups.get((run.cause, run.subject, run.state == State.AWAITING_APPROVAL)):
+            group.oldest.append(run)
+    return Inbox(shown, sum(group.count for group in groups.values()), len(groups))
+
+
+def _oldest(runs: QuerySet[Run]) -> QuerySet[Run]:
+    place = Window(
+        RowNumber(),
+        partition_by=[F("cause"), F("subject"), _FOR_REVIEWER],
+        order_by="needs_person_since",
+    )
+    first = runs.annotate(place=place).filter(place__lte=OLDEST).values_list("pk", flat=True)
+    rows = Run.objects.filter(pk__in=list(first)).defer("input", "result")
+    return rows.prefetch_related("owner").order_by("needs_person_since")

@@ -1,0 +1,127 @@
+"""What the inbox says of each cause, and the action that it offers."""
+
+from dataclasses import dataclass
+
+from ledger.text import counted
+from runs.causes import Cause
+
+
+@dataclass(frozen=True)
+class Wording:
+    predicate: str
+    """Follows "3 runs". A word written as one|many takes the form that fits."""
+    advice: str
+    actions: tuple[str, ...] = ()
+    """The bulk actions that are offered, the obvious one first."""
+    is_error: bool = False
+
+
+_REVIEWER = "A reviewer decides. Nothing goes ahead until then."
+_WORDINGS: dict[str, Wording] = {
+    Cause.CREDENTIAL: Wording(
+        "waits|wait on the credential {}",
+        "It is missing, has expired or was refused. With a new value, the work goes on.",
+        ("resume",),
+    ),
+    Cause.UNKNOWN_EFFECT: Wording(
+        "does|do not know whether {} happened",
+        "No reply was recorded, and nothing is sent again blindly. A lookup writes nothing.",
+        ("verify", "repeat_effect"),
+    ),
+    Cause.UNPROVEN_ABSENT: Wording(
+        "cannot rule out that {} still lands",
+        "The lookup found nothing, but the attempt may still be on its way.",
+        ("verify", "repeat_effect"),
+    ),
+    Cause.UNAVAILABLE: Wording(
+        "gave up on {}, as a service kept failing",
+        "Once the service is back, it is safe to retry.",
+        ("retry",),
+        is_error=True,
+    ),
+    Cause.ERROR: Wording(
+        "met an error in {}", "Mend the cause, then retry.", ("retry", "skip"), is_error=True
+    ),
+    Cause.REJECTED: Wording(
+        "had {} refused",
+        "The receiver said no, so nothing was written. Mend the cause and retry, or skip.",
+        ("retry", "skip"),
+        is_error=True,
+    ),
+    Cause.KILLS_WORKER: Wording(
+        "killed or hung a worker in {}",
+        "It happened twice in a row. Mend the step before you retry.",
+        ("retry",),
+        is_error=True,
+    ),
+    Cause.CRASHED: Wording(
+        "lost its|their worker",
+        "All recorded work is kept. A resume goes on from the last checkpoint.",
+        ("resume",),
+    ),
+    Cause.DRIFT: Wording(
+        "found that a source has changed",
+        "Refresh to redo what rests on it, or keep the recorded source.",
+        ("refresh", "keep_frozen"),
+    ),
+    Cause.BUDGET: Wording("has|have used up the budget {}", "A higher limit takes a reviewer."),
+    Cause.HELD: Wording(
+        "holds|hold work for a person",
+        "The workflow would not guess. Read each reason, then skip or retry.",
+        ("skip", "retry"),
+    ),
+    Cause.QUESTION: Wording("waits|wait for an answer to {}", "Answer on each run's page."),
+    Cause.PAUSED: Wording(
+        "is|are paused", "A person stopped the work at a checkpoint.", ("resume",)
+    ),
+    Cause.TIMED_OUT: Wording(
+        "gave up waiting for {}", "A retry waits for the signal again.", ("retry",)
+    ),
+    Cause.CHILD_FAILED: Wording(
+        "lost the child run {}", "The child run failed. Look at it first.", ("recommended",), True
+    ),
+    Cause.LOST_RESULT: Wording(
+        "could not store the result of {}", "The write happened. Confirm it on each run's page."
+    ),
+    Cause.CHANGED_CALL: Wording(
+        "calls|call {} with other arguments than before",
+        "A replay redoes the read-only steps from there on.",
+        ("replay",),
+    ),
+    Cause.CHANGED_EFFECT: Wording(
+        "already made {} with other arguments",
+        "Keep the first write, or make a second. Either takes a reviewer.",
+        ("override", "repeat_effect"),
+    ),
+    Cause.UNREACHED: Wording(
+        "has|have writes that the code no longer reaches",
+        "Give the renamed call an alias and deploy, then resume.",
+        ("resume",),
+    ),
+    Cause.APPROVAL: Wording("waits|wait for approval of {}", _REVIEWER),
+    Cause.REVIEW: Wording("waits|wait for a review of {}", _REVIEWER),
+    Cause.APPROVAL_EXPIRED: Wording(
+        "had the approval of {} expire", "A retry asks the reviewers again.", ("retry",)
+    ),
+    Cause.APPROVAL_REJECTED: Wording(
+        "had {} rejected by a reviewer", "Read the reviewer's reason first.", ("recommended",)
+    ),
+}
+_ASKED = Wording("waits|wait for a reviewer to approve a recovery action", _REVIEWER)
+
+
+def wording(cause: str, *, for_reviewer: bool = False) -> Wording:
+    if for_reviewer and cause not in (Cause.APPROVAL, Cause.REVIEW):
+        return _ASKED
+    label = dict(Cause.choices).get(cause, cause)
+    other = Wording("needs|need a person", f"{label}.", ("recommended",))
+    return _WORDINGS.get(cause, other)
+
+
+def headline(said: Wording, count: int, subject: str) -> tuple[str, str, str]:
+    """The words before the subject, the subject, and the words after it."""
+    words = [word.split("|")[0 if count == 1 else -1] for word in said.predicate.split()]
+    before, slot, after = " ".join([counted(count, "run"), *words]).partition("{}")
+    if not slot:
+        return before, "", ""
+    return (before, subject, after) if subject else (f"{before}a call{after}", "", "")
