@@ -4,9 +4,11 @@ from runs.models.pickup import Pickup
 from runs.models.run import Run
 from runs.models.schedule import Firing, Schedule
 from runs.models.throttle import Throttle
+from runs.models.token import ApiToken
 from runs.models.worker import Worker
 
 __all__ = [
+    "ApiToken",
     "Bulk",
     "BulkEntry",
     "Firing",
