@@ -1,3 +1,4 @@
+from importlib import import_module
 from pathlib import Path
 
 from django.apps import AppConfig
@@ -27,6 +28,8 @@ class RunsConfig(AppConfig):
 
     def ready(self) -> None:
         scrub_log_records()
+        for receivers in ("runs.notices.outbox", "runs.metrics.pickups"):
+            import_module(receivers)
         if not getattr(settings, "RUNSCONSOLE_STANDALONE", False):
             from runs import checks
 

@@ -18,7 +18,9 @@ from runs.engine import children, errands, lease, presence
 from runs.limits import admission
 from runs.locking import for_update
 from runs.models import Run, Worker
+from runs.notices import delivery
 from runs.recovery import decisions
+from runs.schedules import firing
 from runs.states import MOVING, State
 
 log = logging.getLogger(__name__)
@@ -89,6 +91,21 @@ def take_back_lapsed_leases() -> None:
     dead = Worker.objects.filter(dead_at__isnull=False).values("name")
     lapsed = Q(lease_until__lt=clock.now()) | Q(worker__in=dead)
     for_each_locked(Run.objects.filter(lapsed, state=State.RUNNING), take_back)
+
+
+@chore(every=1)
+def fire_schedules() -> None:
+    firing.fire_due()
+
+
+@chore(every=1)
+def send_notices() -> None:
+    delivery.dispatch()
+
+
+@chore(every=600)
+def forget_old_notices() -> None:
+    delivery.tidy()
 
 
 @chore()

@@ -13,6 +13,7 @@ from django.utils.dateparse import parse_date, parse_datetime
 from ledger import clock
 from ledger.errors import Invalid
 from runs.causes import Cause
+from runs.metrics import populations
 from runs.states import State
 
 MAX_TEXT = 500
@@ -42,6 +43,8 @@ class RunFilter:
     item: str = ""
     key: str = ""
     """The idempotency key of a write, or the key that the run was started with."""
+    metric: str = ""
+    """The runs behind a figure of the metrics page, such as `resumed:7d`."""
 
     def __post_init__(self) -> None:
         for name, value in self.params().items():
@@ -51,6 +54,7 @@ class RunFilter:
         check_choice("needs", self.needs, list(NEEDS))
         moment(self.since)
         moment(self.until)
+        populations.matching(self.metric)
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:

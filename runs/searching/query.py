@@ -11,6 +11,7 @@ from django.db.models import Count, Q, QuerySet
 from approvals import roles
 from approvals.models import Role
 from ledger.models import Effect, Item
+from runs.metrics import populations
 from runs.models import Run
 from runs.searching import keys, paging
 from runs.searching.filters import ME, NOBODY, RunFilter, moment
@@ -75,6 +76,7 @@ class Search:
         }
         given = {name: value for name, value in columns.items() if value is not None}
         runs = visible(self.user).filter(_needs(wanted.needs), self._owner(), **given)
+        runs = runs.filter(populations.matching(wanted.metric))
         if wanted.item:
             runs = runs.filter(ledger__in=Item.objects.filter(key=wanted.item).values("ledger"))
         if wanted.key:

@@ -1,0 +1,49 @@
+"""Role grants in the admin. An admin of some workflows gives and takes roles for those alone."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.auth import get_user_model
+from django.http import HttpRequest
+
+from approvals.models import Role, RoleGrant
+from runs.admin.access import ForAdmins, administered
+
+
+@admin.register(RoleGrant)
+class RoleGrantAdmin(ForAdmins):
+    list_display = ("user", "role", "limited_to")
+    list_filter = ("role", "workflow")
+    search_fields = (f"user__{get_user_model().USERNAME_FIELD}", "workflow")
+    ordering = (f"user__{get_user_model().USERNAME_FIELD}", "role", "workflow")
+
+    @admin.display(description="Workflow", ordering="workflow")
+    def limited_to(self, grant: RoleGrant) -> str:
+        return grant.workflow or "Every workflow"
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self.has_module_permission(request)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """A grant is given or taken whole, so that the admin's log names each one."""
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        workflows = administered(request)
+        if obj is None or workflows is None:
+            return self.has_module_permission(request)
+        return obj.workflow in workflows
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name == "workflow" and (workflows := administered(request)) is not None:
+            return forms.ChoiceField(choices=[(name, name) for name in sorted(workflows)])
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: RoleGrant, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        user = obj.user
+        # Django's admin site lets nobody else in.
+        if obj.role == Role.ADMIN and vars(user).get("is_staff") is False:
+            user.is_staff = True
+            user.save(update_fields=["is_staff"])

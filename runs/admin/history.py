@@ -1,0 +1,90 @@
+"""Runs, effects, approvals and audit events in the admin."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html_join
+
+from approvals.models import Approval
+from ledger.models import AuditEvent, Effect
+from runs.admin.reading import History, LedgerHistory, WorkflowFilter
+from runs.models import Run
+
+
+@admin.register(Run)
+class RunAdmin(History):
+    list_display = ("__str__", "state", "cause", "started_by", "created_at", "ended_at")
+    list_filter = ("state", WorkflowFilter, "created_at")
+    list_select_related = ("started_by",)
+    search_fields = ("workflow", "goal", "start_key", "summary", "input")
+    search_help_text = "A run's id, or words of its workflow, goal, start key, summary or input."
+    ordering = ("-created_at",)
+    exported = (
+        *("id", "workflow", "goal", "state", "next_action", "cause", "summary", "start_key"),
+        *("started_by", "created_at", "ended_at", "input", "result"),
+    )
+    fields = ("records", *exported, "auto", "owner", "parent", "restart_of")
+
+    @admin.display(description="Its records")
+    def records(self, run: Run) -> str:
+        def listed(model: str) -> str:
+            return reverse(f"admin:{model}_changelist", current_app=self.admin_site.name)
+
+        kinds = (AuditEvent._meta, Effect._meta, Approval._meta)
+        links = (
+            (listed(f"{kind.app_label}_{kind.model_name}"), run.pk, kind.verbose_name_plural)
+            for kind in kinds
+        )
+        return format_html_join(", ", '<a href="{}?q={}">{}</a>', links)
+
+
+@admin.register(Effect)
+class EffectAdmin(LedgerHistory):
+    list_display = ("__str__", "label", "run", "state", "writes", "at")
+    list_filter = ("state", WorkflowFilter, "at")
+    search_fields = ("=key", "item_key", "name", "label")
+    search_help_text = "A run's id, an idempotency key, or words of an item's key or a name."
+    ordering = ("-pk",)
+    _own = (
+        *("name", "item_key", "label", "key", "state", "writes", "at", "arguments", "result"),
+        *("attempts", "undoes", "undone_at", "superseded_at"),
+    )
+    fields = ("run", *_own)
+    exported = ("run_id", "run_workflow", *_own)
+
+
+@admin.register(Approval)
+class ApprovalAdmin(LedgerHistory):
+    list_display = ("title", "run", "state", "requested_by", "requested_at", "decided_by")
+    list_filter = ("state", "kind", WorkflowFilter, "requested_at")
+    search_fields = ("title", "item_key", "reason", "decision_note")
+    search_help_text = "A run's id, or words of a title, an item's key, a reason or a decision."
+    ordering = ("-requested_at",)
+    _own = (
+        *("id", "kind", "action", "title", "item_key", "terms", "digest", "state"),
+        *("requested_by", "requested_at", "reason", "expires_at", "decided_by", "decided_at"),
+        *("decision_note", "void_reason", "bound_key", "used_at"),
+    )
+    fields = ("run", *_own)
+    exported = ("run_id", "run_workflow", *_own)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).select_related("requested_by", "decided_by")
+
+
+@admin.register(AuditEvent)
+class AuditEventAdmin(LedgerHistory):
+    list_display = ("at", "run", "number", "actor", "kind", "message", "reason")
+    list_filter = ("by_person", "kind", WorkflowFilter, "at")
+    search_fields = ("actor", "message", "reason")
+    search_help_text = "A run's id, a person's name, or words of a message or a reason."
+    ordering = ("-pk",)
+    _own = (
+        *("number", "at", "actor", "by_person", "kind", "message", "reason"),
+        *("from_state", "to_state", "data", "hash"),
+    )
+    fields = ("run", *_own)
+    exported = ("run_id", "run_workflow", *_own)

@@ -1,0 +1,1 @@
+"""How well runs recover, in figures."""

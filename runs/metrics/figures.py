@@ -1,0 +1,123 @@
+"""Counts the figures, in a fixed number of queries."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db.models import Count, Expression, F, Min, Q, QuerySet
+
+from ledger import clock
+from ledger.models import Effect
+from runs.causes import Cause
+from runs.metrics import populations
+from runs.metrics.populations import DISTURBED, FAILED
+from runs.metrics.window import Window
+from runs.models import Run
+
+Workflows = set[str] | None
+"""None stands for all."""
+
+
+@dataclass
+class Tally:
+    """Rates are None where there is nothing to divide by."""
+
+    ended: int = 0
+    failed: int = 0
+    disturbed: int = 0
+    resumed: int = 0
+    writes: int = 0
+    duplicates: int = 0
+    doubtful: int = 0
+    waits: list[float] = field(default_factory=list)
+
+    @classmethod
+    def sum(cls, parts: Iterable["Tally"]) -> "Tally":
+        total = cls()
+        for part in parts:
+            for name, value in vars(part).items():
+                vars(total)[name] += value
+        return total
+
+    @property
+    def resume_rate(self) -> float | None:
+        return self.resumed / self.disturbed if self.disturbed else None
+
+    @property
+    def failed_closed_rate(self) -> float | None:
+        return self.failed / self.ended if self.ended else None
+
+    @property
+    def duplicate_rate(self) -> float | None:
+        return self.duplicates / self.writes if self.writes else None
+
+    def wait(self, quantile: float) -> float | None:
+        """By nearest rank, so it is a wait that really happened."""
+        self.waits.sort()
+        return self.waits[math.ceil(quantile * len(self.waits)) - 1] if self.waits else None
+
+
+def over_time(window: Window, workflows: Workflows) -> list[Tally]:
+    tallies = _count(window, workflows, window.part_of)
+    return [tallies[part] for part in range(window.parts)]
+
+
+def by_workflow(window: Window) -> dict[str, Tally]:
+    return dict(_count(window, None, None))
+
+
+def by_state(workflows: Workflows) -> list[tuple[str, str, int]]:
+    """(workflow, state, count) of all runs that are kept."""
+    return list(_runs(workflows).values_list("workflow", "state").annotate(total=Count("*")))
+
+
+def waiting_now(workflows: Workflows) -> tuple[int, float]:
+    """How many runs need a person, and the seconds that the first of them has waited."""
+    waiting = _runs(workflows).filter(needs_person_since__isnull=False).exclude(cause=Cause.PAUSED)
+    found = waiting.aggregate(count=Count("*"), since=Min("needs_person_since"))
+    return found["count"], max((clock.now() - (found["since"] or clock.now())).total_seconds(), 0)
+
+
+def _runs(workflows: Workflows) -> QuerySet[Run]:
+    return Run.objects.all() if workflows is None else Run.objects.filter(workflow__in=workflows)
+
+
+def _count(
+    window: Window, workflows: Workflows, part_of: Callable[[str], Expression] | None
+) -> defaultdict[Any, Tally]:
+    """By part of the window or, without `part_of`, by workflow."""
+    tallies: defaultdict[Any, Tally] = defaultdict(Tally)
+    runs = _runs(workflows)
+
+    def add(rows: QuerySet[Any], time: str, **counts: Q | None) -> None:
+        keyed = rows.values(group=part_of(time) if part_of else F("workflow"))
+        aggregates = {f"n_{name}": Count("pk", filter=which) for name, which in counts.items()}
+        for row in keyed.annotate(**aggregates):
+            vars(tallies[row["group"]]).update({name: row[f"n_{name}"] for name in counts})
+
+    ended = runs.filter(populations.ended(window))
+    resumed = DISTURBED & ~FAILED
+    add(ended, "ended_at", ended=None, failed=FAILED, disturbed=DISTURBED, resumed=resumed)
+    if part_of and workflows is None:  # The join is most of the cost, and here it is not needed.
+        via, writes = "", Effect.objects.filter(populations.writes(window))
+        add(writes, "at", **_of_writes(window, via))
+    else:
+        via = "ledger__effect__"
+        add(runs.filter(populations.writes(window, via)), f"{via}at", **_of_writes(window, via))
+    pickups = populations.pickups(window)
+    pickups = pickups if workflows is None else pickups.filter(run__workflow__in=workflows)
+    for group, seconds in pickups.values_list(
+        part_of("at") if part_of else "run__workflow", "seconds"
+    ):
+        tallies[group].waits.append(seconds)
+    return tallies
+
+
+def _of_writes(window: Window, via: str) -> dict[str, Q | None]:
+    return {
+        "writes": None,
+        "duplicates": Q(**{f"{via}writes__gt": 1}),
+        "doubtful": Q(**{f"{via}pk__in": populations.doubtful(window).values("pk")}),
+    }

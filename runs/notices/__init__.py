@@ -1,0 +1,1 @@
+"""Tells people, and other systems, of the changes that matter."""

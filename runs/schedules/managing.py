@@ -1,0 +1,130 @@
+"""Adds, changes, pauses and removes schedules. A `user` of None is the host's own shell."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+from typing import Any
+from uuid import UUID
+
+from django.db import IntegrityError, transaction
+
+from approvals import roles
+from approvals.models import Role
+from ledger import clock
+from ledger.errors import Invalid, NotFound, Refused
+from ledger.text import clean, secret_in
+from runs import catalog, inputs, starting
+from runs.models import Schedule
+from runs.schedules.firing import arguments
+from runs.schedules.timetable import Timetable
+
+MAX_NAME = 100
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    workflow: str
+    cron: str
+    zone: str = "UTC"
+    input: str = "{}"
+    goal: str = ""
+    auto: Iterable[str] | str = "all"
+    catch_up: str = Schedule.CatchUp.LATEST
+
+
+def add(plan: Plan, user: Any) -> Schedule:
+    schedule = Schedule()
+    _apply(plan, schedule, user)
+    return schedule
+
+
+def change(schedule_id: UUID, plan: Plan, user: Any) -> Schedule:
+    """Its runs then start as whoever changed it: nobody can put words in another's mouth."""
+    with _locked(schedule_id, user) as schedule:
+        if plan.workflow != schedule.workflow and _renamed(schedule.workflow) != plan.workflow:
+            raise Invalid(f"{schedule} starts {schedule.workflow}. Add a schedule for another.")
+        _apply(plan, schedule, user)
+        return schedule
+
+
+def pause(schedule_id: UUID, user: Any) -> None:
+    with _locked(schedule_id, user) as schedule:
+        schedule.next_at = None
+        schedule.save()
+
+
+def resume(schedule_id: UUID, user: Any) -> None:
+    """Times that passed during the pause are not made up for."""
+    with _locked(schedule_id, user) as schedule:
+        table = Timetable(schedule.cron, schedule.zone)
+        schedule.next_at = schedule.next_at or table.next_after(clock.now())
+        schedule.save()
+
+
+def remove(schedule_id: UUID, user: Any) -> None:
+    with _locked(schedule_id, user) as schedule:
+        schedule.delete()
+
+
+def named(name: str) -> Schedule:
+    if schedule := Schedule.objects.filter(name=clean(name)).first():
+        return schedule
+    raise NotFound(f"There is no schedule named {name[:MAX_NAME]!r}.")
+
+
+def upcoming(schedule: Schedule, count: int) -> list[datetime]:
+    if schedule.next_at is None:
+        return []
+    later = Timetable(schedule.cron, schedule.zone).after(max(schedule.next_at, clock.now()))
+    return [schedule.next_at, *islice(later, count - 1)]
+
+
+def _renamed(workflow: str) -> str:
+    try:
+        return catalog.find(workflow).name
+    except NotFound:
+        return workflow
+
+
+def _apply(plan: Plan, schedule: Schedule, user: Any) -> None:
+    workflow, now, name = catalog.find(plan.workflow), clock.now(), plan.name.strip()
+    _require(user, workflow.name)
+    if not (name and name.isprintable() and name == clean(name, MAX_NAME)):
+        raise Invalid(f"A schedule's name is one line of 1 to {MAX_NAME} characters.")
+    if plan.catch_up not in Schedule.CatchUp.values:
+        raise Invalid(f"The catch-up rule is one of {', '.join(Schedule.CatchUp.values)}.")
+    table = Timetable.checked(plan.cron, plan.zone, now)
+    inputs.store(workflow, arguments(workflow, plan.input, now))
+    if credential := secret_in(plan.input):
+        raise Invalid(f"The input may not hold the credential {credential}.")
+    retimed = table != Timetable(schedule.cron, schedule.zone)
+    if schedule._state.adding or (retimed and schedule.next_at):
+        schedule.next_at = table.next_after(now)
+    schedule.name, schedule.workflow, schedule.run_as = name, workflow.name, user
+    schedule.cron, schedule.zone, schedule.catch_up = table.cron, table.zone, plan.catch_up
+    schedule.input = clean(plan.input, inputs.MAX_INPUT_BYTES)
+    schedule.goal, schedule.auto = clean(plan.goal, 1000), starting.auto_actions(plan.auto)
+    try:
+        with transaction.atomic():
+            schedule.save()
+    except IntegrityError:
+        raise Refused(f"A schedule named {name!r} exists already.") from None
+
+
+def _require(user: Any, workflow: str) -> None:
+    if user is not None:
+        roles.require(user, Role.OPERATOR, workflow, "manage this schedule")
+
+
+@contextmanager
+def _locked(schedule_id: UUID, user: Any) -> Iterator[Schedule]:
+    clock.sync()
+    with transaction.atomic():
+        schedule = Schedule.objects.select_for_update().filter(pk=schedule_id).first()
+        if schedule is None:
+            raise NotFound("That schedule has been removed.")
+        _require(user, schedule.workflow)
+        yield schedule

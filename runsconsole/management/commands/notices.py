@@ -1,0 +1,65 @@
+import json
+import uuid
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import BaseCommand, CommandError
+from django.db.models import Count
+
+from ledger import clock
+from runs.models import Notice
+from runs.notices import senders
+from runs.notices.channels import Channel, configured
+from runs.notices.wording import Message
+
+
+class Command(BaseCommand):
+    help = "Show what each notice channel has sent, or send a test message."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--test", metavar="CHANNEL", help="send a test message on it")
+        parser.add_argument("--json", action="store_true", help="print JSON")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        try:
+            channels = configured()
+            if (name := options["test"]) is None:
+                data: Any = [_described(each) for each in channels.values()]
+                words = "\n".join(map(_in_words, data)) or "RUNSCONSOLE_NOTICES has no channel."
+            elif name in channels:
+                senders.send(channels[name], _test_message())
+                data, words = {"channel": name, "sent": True}, f"Sent a test message on {name}."
+            else:
+                raise CommandError(f"RUNSCONSOLE_NOTICES has no channel named {name[:50]!r}.")
+        except (ImproperlyConfigured, senders.Undelivered) as error:
+            raise CommandError(error) from None
+        self.stdout.write(json.dumps(data, indent=2) if options["json"] else words)
+
+
+def _test_message() -> Message:
+    title = "A test message"
+    payload = {
+        "type": "runsconsole.test",
+        "timestamp": clock.now().isoformat(),
+        "data": {"title": title, "notices": []},
+    }
+    return Message(f"msg_{uuid.uuid4()}", title, "This channel works.\n", payload)
+
+
+def _described(channel: Channel) -> dict[str, Any]:
+    notices = Notice.objects.filter(channel=channel.name)
+    counts = dict(notices.values_list("state").annotate(Count("pk")))
+    last = notices.filter(tries__gt=0).order_by("pk").last()
+    return {
+        "channel": channel.name,
+        "kind": channel.kind,
+        **{state: counts.get(state, 0) for state in Notice.State.values},
+        "error": last.error if last else "",
+    }
+
+
+def _in_words(it: dict[str, Any]) -> str:
+    counts = ", ".join(f"{it[state]:,} {state}" for state in Notice.State.values)
+    return f"{it['channel']} ({it['kind']}): {counts}. {it['error']}".rstrip()

@@ -1,0 +1,99 @@
+import json
+from argparse import ArgumentParser
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django.core.management import BaseCommand, CommandError
+
+from approvals import roles
+from ledger.errors import NotFound, Refused
+from runs.models import Schedule
+from runs.schedules import managing
+
+_ACTS = {
+    "pause": (managing.pause, "Paused"),
+    "resume": (managing.resume, "Resumed"),
+    "remove": (managing.remove, "Removed"),
+}
+_PLANNED = ("name", "workflow", "cron", "zone", "input", "goal", "auto", "catch_up")
+
+
+class Command(BaseCommand):
+    help = "Set, list, pause, resume or remove schedules."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        verbs = parser.add_subparsers(dest="verb", required=True)
+        verbs.add_parser("list", help="show each with its next times")
+        verbs.add_parser("set", help="add a schedule, or replace the one of that name")
+        for verb in _ACTS:
+            verbs.add_parser(verb, help=f"{verb} a schedule")
+        for verb, each in verbs.choices.items():
+            each.add_argument("--json", action="store_true", help="print JSON")
+            each.add_argument("--as", dest="user", metavar="USER", help="act with this one's roles")
+            if verb != "list":
+                each.add_argument("name")
+        plan = verbs.choices["set"]
+        plan.add_argument("workflow")
+        plan.add_argument("--cron", required=True, help='such as "0 6 * * MON-FRI"')
+        plan.add_argument("--zone", default="UTC", help="such as Europe/Berlin (default UTC)")
+        plan.add_argument("--input", default="{}", metavar="JSON")
+        plan.add_argument("--goal", default="")
+        plan.add_argument("--auto", default="all", help="tier-1 actions: all, none, or a list")
+        plan.add_argument("--catch-up", default="latest", choices=Schedule.CatchUp.values)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        try:
+            user = None if options["user"] is None else roles.user_named(options["user"])
+            data, words = _do(options["verb"], options, user)
+        except Refused as refusal:
+            raise CommandError(refusal) from None
+        self.stdout.write(json.dumps(data, indent=2) if options["json"] else words)
+
+
+def _do(verb: str, options: dict[str, Any], user: Any) -> tuple[Any, str]:
+    if verb == "list":
+        seen = None if user is None else roles.workflows_for(roles.grants_of(user))
+        schedules = Schedule.objects.order_by("name")
+        listed = [_described(each) for each in schedules if seen is None or each.workflow in seen]
+        return listed, "\n".join(map(_in_words, listed)) or "There are no schedules."
+    if verb == "set":
+        described = _described(_set(managing.Plan(*(options[each] for each in _PLANNED)), user))
+        return described, _in_words(described)
+    schedule, (act, done) = managing.named(options["name"]), _ACTS[verb]
+    act(schedule.pk, user)
+    return {"name": schedule.name, done.lower(): True}, f"{done} {schedule}."
+
+
+def _set(plan: managing.Plan, user: Any) -> Schedule:
+    try:
+        existing = managing.named(plan.name.strip())
+    except NotFound:
+        return managing.add(plan, user)
+    return managing.change(existing.pk, plan, user)
+
+
+def _described(schedule: Schedule) -> dict[str, Any]:
+    last, zone = schedule.firings.order_by("due_at").last(), ZoneInfo(schedule.zone)
+    return {
+        **{each: getattr(schedule, each) for each in _PLANNED},
+        "input": json.loads(schedule.input),
+        "paused": schedule.next_at is None,
+        "next": [due.astimezone(zone).isoformat() for due in managing.upcoming(schedule, 3)],
+        "last": last
+        and {
+            "due_at": last.due_at.astimezone(zone).isoformat(),
+            "run": last.run_id and str(last.run_id),
+            "error": last.error,
+            "missed": last.missed,
+        },
+    }
+
+
+def _in_words(it: dict[str, Any]) -> str:
+    lines = [f"{it['name']}: {it['workflow']} at {it['cron']} ({it['zone']})"]
+    lines.append("  Paused." if it["paused"] else f"  Next: {', '.join(it['next'])}")
+    if last := it["last"]:
+        outcome = f"did not start. {last['error']}" if last["error"] else f"run {last['run']}"
+        lines.append(f"  Last: {last['due_at']}, {outcome}")
+    return "\n".join(lines)
