@@ -1,0 +1,36 @@
+"""What an agent's calls are named in the ledger. Runs are resumed by them: never change one."""
+
+import re
+from dataclasses import dataclass
+
+TOOLS = "Tools of agent "
+OUTCOME = "agent_outcome"
+"""The key that marks a tool's recorded result as something other than a plain return value."""
+VALID = re.compile(r"[\w.-]([\w .-]{0,38}[\w.-])?")
+
+
+@dataclass(frozen=True)
+class Names:
+    agent: str
+
+    @property
+    def goal(self) -> str:
+        return f"Goal of agent {self.agent}"
+
+    @property
+    def answer(self) -> str:
+        return f"Answer of agent {self.agent}"
+
+    @property
+    def model_call(self) -> str:
+        return f"Model call ({self.agent})"
+
+    def tools(self, turn: int) -> str:
+        """The assumption about the tools that were first offered in this turn."""
+        return f"{TOOLS}{self.agent}" + (f" (from turn {turn})" if turn > 1 else "")
+
+    def arguments(self, tool: str) -> str:
+        return f"Arguments of {tool} ({self.agent})"
+
+    def tool(self, tool: str) -> str:
+        return f"Tool {tool} ({self.agent})"

@@ -1,0 +1,94 @@
+"""How a tool call ended, as JSON.
+
+A plain return value is stored bare, so a lookup or an operator can supply one and an undo can read
+it. Anything else is a dict marked with `OUTCOME`.
+"""
+
+from collections.abc import Awaitable, Iterator
+from typing import Any
+
+from pydantic import ConfigDict, TypeAdapter
+from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, ToolFailed, ToolReturn
+from pydantic_ai.messages import tool_return_content_ta
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from runs.agents.names import OUTCOME
+
+_JSON: TypeAdapter[Any] = TypeAdapter(Any, config=ConfigDict(ser_json_bytes="base64"))
+_RICH: TypeAdapter[ToolReturn[Any]] = TypeAdapter(ToolReturn)
+# By name, so that no client library need be installed.
+_NO_ANSWER = {
+    *("TimeoutError", "ConnectionError", "Timeout", "TransportError", "ClientConnectionError"),
+    *("APIConnectionError", "ClosedResourceError", "BrokenResourceError"),
+}
+_MCP_TURNED_AWAY = (-32600, -32601, -32602)  # invalid request, no such method, invalid parameters
+
+
+async def record(call: Awaitable[Any], *, writes: bool) -> Any:
+    try:
+        return _returned(await call)
+    except (ModelRetry, ToolFailed) as error:
+        # Pydantic AI turns a timeout or a lost MCP connection into "try again". For a write that
+        # would have the model repeat what may have happened.
+        if writes and (lost := next(_unanswered(error), None)):
+            raise lost from None
+        return declined(error.message, "retry" if isinstance(error, ModelRetry) else "failed")
+    except ApprovalRequired as asked:
+        return {OUTCOME: "approval", "metadata": to_jsonable_python(asked.metadata)}
+    except CallDeferred as deferred:
+        return {OUTCOME: "deferred", "metadata": to_jsonable_python(deferred.metadata)}
+
+
+def declined(message: str, kind: str = "retry") -> dict[str, str]:
+    return {OUTCOME: kind, "message": message}
+
+
+def did_nothing(recorded: Any) -> bool:
+    return _kind(recorded) in ("retry", "failed", "approval")
+
+
+def replay(recorded: Any) -> Any:
+    """Return or raise what the tool did."""
+    match _kind(recorded):
+        case "retry":
+            raise ModelRetry(recorded["message"])
+        case "failed":
+            raise ToolFailed(recorded["message"])
+        case "approval":
+            raise ApprovalRequired(recorded["metadata"])
+        case "deferred":
+            raise CallDeferred(recorded["metadata"])
+        case "rich":
+            return _RICH.validate_python(recorded["value"])
+        case "value":
+            recorded = recorded["value"]
+    return tool_return_content_ta.validate_python(_json(recorded))
+
+
+def _kind(recorded: Any) -> Any:
+    return recorded.get(OUTCOME) if isinstance(recorded, dict) else None
+
+
+def _json(value: Any) -> Any:
+    return _JSON.dump_python(value, mode="json", by_alias=True)
+
+
+def _returned(value: Any) -> Any:
+    try:
+        data = _json(value)
+    except PydanticSerializationError:
+        return value  # the engine says that it cannot be kept; a write has still happened
+    if isinstance(value, ToolReturn):
+        return {OUTCOME: "rich", "value": data}
+    return {OUTCOME: "value", "value": data} if _kind(data) else data
+
+
+def _unanswered(error: BaseException, depth: int = 10) -> Iterator[BaseException]:
+    """The errors behind this one which mean that the other side gave no verdict."""
+    kinds = {kind.__name__ for kind in type(error).__mro__}
+    is_mcp = bool(kinds & {"MCPError", "McpError"})
+    if kinds & _NO_ANSWER or (is_mcp and getattr(error, "code", 0) not in _MCP_TURNED_AWAY):
+        yield error
+    for inner in (error.__cause__ or error.__context__, *getattr(error, "exceptions", ())):
+        if inner and depth:
+            yield from _unanswered(inner, depth - 1)

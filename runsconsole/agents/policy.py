@@ -1,0 +1,93 @@
+"""Which of an agent's tools only read, and the effects that stand for the others."""
+
+import copy
+import functools
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic_ai import ToolDefinition
+
+from runs.agents.names import Names
+from runs.authoring.effects import EffectDefinition, Operation
+from runs.authoring.errors import WorkflowMistake
+from runsconsole.agents.outcomes import did_nothing
+
+
+class ToolEffect(EffectDefinition[..., Any]):
+    """An effect whose undo passes over the calls that the tool turned down."""
+
+    def undo(self, fn: Any = None, /, **options: Any) -> Any:
+        if callable(fn):
+            return _sparing(super().undo(fn))
+        register = super().undo(fn, **options)
+        return lambda undo: _sparing(register(undo))
+
+
+def _sparing(compensation: EffectDefinition[..., Any]) -> EffectDefinition[..., Any]:
+    undo = compensation.fn
+
+    def spare(op: Operation, /, *args: Any, **kwargs: Any) -> Any:
+        return None if did_nothing(op.result) else undo(op, *args, **kwargs)
+
+    compensation.fn = functools.wraps(undo, assigned=("__name__", "__doc__"))(spare)
+    return compensation
+
+
+def _define(source: str, label: str, **options: Any) -> ToolEffect:
+    def call(op: Operation, /, **arguments: Any) -> Any:
+        raise WorkflowMistake(f"{label} is a tool, which only its agent can call.")
+
+    # A worker that never ran the agent finds the lookup and the undo again by this name.
+    call.__qualname__ = source
+    return ToolEffect(call, label, **options)
+
+
+_UNDECLARED = _define("undeclared_tool", "A tool of an agent")
+
+
+@dataclass
+class Policy:
+    names: Names
+    read_only: frozenset[str]
+    trusted: bool | frozenset[str]
+    timeout: float
+    effects: dict[str, ToolEffect] = field(default_factory=dict)
+    required: set[str] = field(default_factory=set)
+
+    def declare(self, tool: str, label: str, *, optional: bool, **options: Any) -> ToolEffect:
+        if tool in self.read_only or tool in self.effects:
+            raise ValueError(f"The tool {tool} is already declared, as read-only or as an effect.")
+        source, options = f"{self.names.agent}/{tool}", {"timeout": self.timeout, **options}
+        self.effects[tool] = _define(source, label or self.names.tool(tool), **options)
+        if not optional:
+            self.required.add(tool)
+        return self.effects[tool]
+
+    def check(self, offered: Collection[str]) -> None:
+        """A misspelt name would let the real tool through without its approval."""
+        if missing := sorted(self.required.difference(offered)):
+            raise WorkflowMistake(
+                f"The agent {self.names.agent} has no tool named {', '.join(missing)}; it has "
+                f"{', '.join(sorted(offered)) or 'none'}. If a tool is not always offered, "
+                "declare it with optional=True."
+            )
+
+    def only_reads(self, tool: ToolDefinition) -> bool:
+        if tool.name in self.read_only or tool.name in self.effects:
+            return tool.name in self.read_only
+        trusted = self.trusted
+        believed = trusted if isinstance(trusted, bool) else tool.toolset_id in trusted
+        return bool(believed and tool.annotations and tool.annotations.read_only)
+
+    def effect(self, tool: str, send: Callable[..., Any], *, gated: bool) -> ToolEffect:
+        """The effect for one call. As a copy, it is not registered with its closure."""
+        effect = copy.copy(self.effects.get(tool, _UNDECLARED))
+        if tool not in self.effects:
+            effect.label, effect.timeout = self.names.tool(tool), self.timeout
+        effect.fn, effect.approval = send, gated or effect.approval
+        return effect
+
+
+def name_set(names: str | Iterable[str]) -> frozenset[str]:
+    return frozenset([names] if isinstance(names, str) else names)
