@@ -6,9 +6,12 @@ import signal
 import sys
 import threading
 import time
+import warnings
+from collections.abc import Callable
 from typing import NoReturn
 
 from celery import current_app
+from celery.exceptions import SecurityWarning
 
 from ledger import conf
 from runs import catalog, doorbell, hosting, tasks  # noqa: F401 - registers the task
@@ -16,18 +19,24 @@ from runs.engine import presence
 from runs.engine.crew import crew
 from runs.engine.sweeper import Sweeper, drain_on_thread
 
+ORPHAN_SECONDS = 3
 
-def serve(concurrency: int, *, until_idle: bool = False) -> NoReturn:
+
+def serve(
+    concurrency: int, *, until_idle: bool = False, ready: Callable[[str], None] = lambda name: None
+) -> NoReturn:
     """Work until told to stop, or until idle. Each run is handed back at its next checkpoint."""
     catalog.load()
     crew.size = concurrency
     if not conf.setting("STANDALONE"):
-        _serve_without_celery(until_idle)
+        _serve_without_celery(until_idle, ready)
+    # Its warning about root advises an option that we lack. It still refuses root with pickle.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
     worker = current_app.Worker(concurrency=concurrency, pool="threads", quiet=True)
     # Celery installs its own signal handlers here, as it starts.
     vars(worker)["install_platform_tweaks"] = lambda _: _handle_signals()
     _handle_signals()
-    presence.me()
+    ready(presence.me())
     Sweeper(crew.stop if until_idle else None).start()
     threading.Thread(target=_exit_once_stopped, name="runsconsole-exit", daemon=True).start()
     worker.start()
@@ -35,14 +44,30 @@ def serve(concurrency: int, *, until_idle: bool = False) -> NoReturn:
     _exit(1)
 
 
-def _serve_without_celery(until_idle: bool) -> NoReturn:
+def _serve_without_celery(until_idle: bool, ready: Callable[[str], None]) -> NoReturn:
     """In another project: a worker of its Celery app would take its tasks too, and an app of our
     own would capture the tasks that steps send. So the sweep alone feeds this one."""
     doorbell.answer_with(drain_on_thread)
     _handle_signals()
-    presence.me()
+    ready(presence.me())
     Sweeper(crew.stop if until_idle else None).start()
     _exit_once_stopped()
+
+
+def stop_when_input_closes() -> None:
+    """A pipe from the parent closes however that dies. Nobody is left to wait for a long call."""
+    pipe = os.dup(0)
+    # Code in a step that reads standard input would otherwise wait on that pipe for ever.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    def watch() -> None:
+        while os.read(pipe, 4096):
+            pass
+        crew.stopping = True
+        time.sleep(ORPHAN_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=watch, name="runsconsole-parent", daemon=True).start()
 
 
 def _handle_signals() -> None:

@@ -21,6 +21,7 @@ _NEED_NO_DATABASE = {
     "compilemessages",
     "diffsettings",
     "findstatic",
+    "init",
     "makemessages",
     "sendtestemail",
     "startapp",
@@ -38,6 +39,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         _run(arguments)
     except (CommandError, ImproperlyConfigured) as error:
         sys.exit(f"runsconsole: {error}")
+    except BrokenPipeError:  # as in `runsconsole list | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
     except KeyboardInterrupt:
         sys.exit(130)
 
@@ -49,8 +53,8 @@ def _run(arguments: list[str]) -> None:
         return
 
     wants_help = command == "help" or not _HELP_FLAGS.isdisjoint(arguments)
-    if wants_help:
-        # Nothing is signed, and asking for help should leave no data folder behind.
+    if wants_help or command == "init":
+        # Nothing is signed, and these should leave no data folder behind.
         os.environ.setdefault("RUNSCONSOLE_SECRET_KEY", "unused")
     django.setup()
 

@@ -5,21 +5,25 @@ import textwrap
 
 from django.core.management import get_commands, load_command_class
 
-# The order in which a newcomer needs them. Other commands of ours follow by name.
-_FIRST = ["demo", "up", "worker", "adduser", "start", "show", "recover", "approve", "reject"]
+# In the order in which a newcomer needs them. Other commands of ours follow by name.
+_GROUPS = {
+    "Set up and serve": ["demo", "init", "up", "worker", "adduser", "credential"],
+    "Start and follow runs": ["start", "list", "show", "watch", "signal"],
+    "Recover and decide": ["recover", "approve", "reject", "sendback", "revoke"],
+}
 _WIDTH = 96
 
 
 def overview() -> str:
     commands = get_commands()
     ours = {name for name, app in commands.items() if app == "runsconsole"}
-    ordered = [name for name in _FIRST if name in ours] + sorted(ours.difference(_FIRST))
+    groups = {**_GROUPS, "Check and maintain": sorted(ours.difference(*_GROUPS.values()))}
     column = max(map(len, ours)) + 4
-    lines = [
-        "Usage: runsconsole COMMAND [OPTIONS]",
-        "",
-        "Commands:",
-        *(_wrap(_summary(name), f"  {name}".ljust(column)) for name in ordered),
+    lines = ["Usage: runsconsole COMMAND [OPTIONS]"]
+    for heading, names in groups.items():
+        lines += ["", f"{heading}:"]
+        lines += [_wrap(_summary(name), f"  {name}".ljust(column)) for name in names]
+    lines += [
         "",
         "Django's commands work too:",
         _wrap(", ".join(sorted(commands.keys() - ours)), "  "),

@@ -44,7 +44,8 @@ class ConsoleCommand(BaseCommand):
     def answer(self, data: object, *lines: str) -> None:
         """Print the data with --json, and the lines without."""
         if self.wants_json:
-            self.stdout.write(json.dumps(data, indent=2))
+            self.stdout.write(json.dumps(data, indent=2 if self.stdout.isatty() else None))
+            self.stdout.flush()
         else:
             self.say(*lines)
 

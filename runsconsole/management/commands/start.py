@@ -25,7 +25,7 @@ class Command(ConsoleCommand):
             "all (the default), none, or names with commas between",
         )
         parser.add_argument(
-            "--priority", metavar="N", type=int, default=0, help="higher goes first (default 0)"
+            "--priority", metavar="N", type=int, help="higher goes first; the workflow's by default"
         )
 
     def handle(self, *args: Any, **options: Any) -> None:

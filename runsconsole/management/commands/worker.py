@@ -1,33 +1,41 @@
-from argparse import ArgumentParser
+from argparse import SUPPRESS, ArgumentParser
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
-
 from ledger import conf
-from ledger.errors import Refused
-from runs.serving import serve
+from ledger.errors import Invalid
+from ledger.text import counted
+from runs import catalog
+from runsconsole.terminal.command import ConsoleCommand
 
 
-class Command(BaseCommand):
+class Command(ConsoleCommand):
     help = "Run a worker."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument(
-            "--until-idle",
-            action="store_true",
-            help="Exit once no run is queued, running or retrying.",
-        )
-        parser.add_argument(
-            "--concurrency", type=int, help="How many runs it advances at once (default 8)."
-        )
+        add = parser.add_argument
+        add("--until-idle", action="store_true", help="exit once no run is moving")
+        add("--concurrency", metavar="N", type=int, help="runs it advances at once (default 8)")
+        # For `up` and `demo`, which hold the other end of standard input.
+        add("--with-parent", action="store_true", help=SUPPRESS)
 
     def handle(self, *args: Any, **options: Any) -> None:
+        from runs import serving  # It imports the whole engine, which --help does not need.
+
         concurrency = options["concurrency"]
         if concurrency is None:
             concurrency = int(conf.number("CONCURRENCY", 8))
         if concurrency < 1:
-            raise CommandError("The concurrency must be 1 or more.")
-        try:
-            serve(concurrency, until_idle=options["until_idle"])
-        except Refused as refusal:
-            raise CommandError(refusal) from None
+            raise Invalid("The concurrency must be 1 or more.")
+
+        def ready(name: str) -> None:
+            workflows = sorted(catalog.load())
+            if options["verbosity"]:
+                self.answer(
+                    {"worker": name, "concurrency": concurrency, "workflows": workflows},
+                    f"Worker {name} is ready, with {counted(len(workflows), 'workflow')} "
+                    f"and room for {counted(concurrency, 'run')} at a time.",
+                )
+
+        if options["with_parent"]:
+            serving.stop_when_input_closes()
+        serving.serve(concurrency, until_idle=options["until_idle"], ready=ready)

@@ -1,0 +1,56 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from ledger.errors import Invalid
+from runs.handoff import views
+from runs.searching.filters import NEEDS, RunFilter
+from runs.searching.progress import progress_of
+from runs.searching.query import EVERYONE, Search
+from runs.states import State
+from runs.values.plain import shown
+from runsconsole.terminal.command import ConsoleCommand
+from runsconsole.terminal.table import table
+
+MAX_LIMIT = 10_000
+
+
+class Command(ConsoleCommand):
+    help = "List runs, the newest first."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("q", nargs="?", metavar="TEXT", help="an id, a key, or text in a goal or input")
+        add("--state", help=", ".join(State.values))
+        add("--workflow", metavar="NAME")
+        add("--cause", help="why it stopped, such as credential or unknown_effect")
+        add("--needs", choices=list(NEEDS), help="only runs that wait for one")
+        add("--owner", metavar="USER")
+        add("--item", metavar="KEY", help="only runs that hold this item")
+        add("--since", metavar="TIME", help="a date, a time, or an age such as 24h")
+        add("--until", metavar="TIME")
+        add("--limit", metavar="N", type=int, default=50, help="default 50")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if not 0 < options["limit"] <= MAX_LIMIT:
+            raise Invalid(f"--limit lies between 1 and {MAX_LIMIT:,}.")
+        search = Search(EVERYONE, RunFilter.parse(options))
+        runs = list(
+            search.runs.defer("input", "result").order_by("-created_at")[: options["limit"]]
+        )
+        if self.wants_json:
+            self.answer([views.run_brief(run) for run in runs])
+            return
+        if not runs:
+            self.say("No run matches. `runsconsole start WORKFLOW` starts one.")
+            return
+        progress = progress_of(runs)
+        rows = [
+            (
+                *(run.short_id, run.workflow, run.state, f"{run.created_at:%Y-%m-%d %H:%M}"),
+                *(str(progress.get(run.ledger_id) or ""), shown(run.summary or run.goal, 80)),
+            )
+            for run in runs
+        ]
+        self.say(*table(("ID", "WORKFLOW", "STATE", "STARTED (UTC)", "ITEMS", "NOTE"), rows))
+        if search.total > len(runs):
+            self.say(f"{len(runs):,} of {search.total:,} runs. --limit shows more.")
