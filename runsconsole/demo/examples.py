@@ -7,10 +7,11 @@ its workflows, and start nothing. A module whose optional package is missing is 
 """
 
 import importlib
+import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -38,6 +39,8 @@ class Stage:
     """Kill the worker with SIGKILL. It returns once that one is dead; another starts by itself."""
     say: Callable[[str], None]
     """Tell the visitor something, in the terminal and in the browser's guide."""
+    ending: threading.Event = field(default_factory=threading.Event)
+    """Set when the demo is told to stop."""
 
     def wait_for(self, run: Run, condition: Callable[[Run], object], seconds: float = 120) -> Run:
         """Read the run again and again until the condition holds of it, and return it."""
@@ -45,7 +48,8 @@ class Stage:
         while not condition(run := Run.objects.get(pk=run.pk)):
             if time.monotonic() > deadline:
                 raise TimeoutError(f"After {seconds:g} s, {run} is {run.state}. {run.summary}")
-            time.sleep(0.05)
+            if self.ending.wait(0.05):
+                raise InterruptedError("The demo is ending.")
         return run
 
 

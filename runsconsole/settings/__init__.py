@@ -1,7 +1,7 @@
 """Settings of the stand-alone site. Whatever differs between sites comes from the environment."""
 
 from runsconsole.settings.database import database_settings
-from runsconsole.settings.environment import data_folder
+from runsconsole.settings.environment import data_folder, words
 from runsconsole.settings.logs import *  # noqa: F403
 from runsconsole.settings.secret_key import secret_key
 from runsconsole.settings.web import *  # noqa: F403
@@ -32,6 +32,10 @@ MEDIA_ROOT = data_folder() / "files"
 
 USE_TZ = True
 TIME_ZONE = "UTC"
+
+# Once the demo has run here, every command needs its workflows to read and advance its runs.
+if (data_folder() / "demo" / "story.json").exists():
+    RUNSCONSOLE_WORKFLOWS = [*words("RUNSCONSOLE_WORKFLOWS"), "runsconsole.demo.workflows"]
 
 # A project that embeds the apps leaves this unset, and keeps its own Celery app.
 RUNSCONSOLE_STANDALONE = True

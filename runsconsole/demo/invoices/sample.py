@@ -12,8 +12,8 @@ _TRADES = ("Paper", "Freight", "Catering", "Joinery", "Electrical", "Print", "Gl
 _FORMS = ("Ltd", "& Co", "Group")
 
 
-def make_invoices(path: str | os.PathLike[str], count: int = 312) -> Path:
-    """Write invoices INV-0001 onwards from invented companies, the same on every call."""
+def make_invoices(path: str | os.PathLike[str], count: int = 312, first: int = 1) -> Path:
+    """Write invoices numbered from `first` on, from invented companies, the same on every call."""
     if count < 1:
         raise ValueError(f"count must be at least 1, not {count}.")
     chance = random.Random(312)
@@ -26,5 +26,5 @@ def make_invoices(path: str | os.PathLike[str], count: int = 312) -> Path:
             day = date(2025, 1, 2) + timedelta(days=index * 88 // count)
             supplier = " ".join(chance.choice(words) for words in (_PLACES, _TRADES, _FORMS))
             amount = Decimal(chance.randrange(2_500, 950_000)).scaleb(-2)
-            writer.writerow([f"INV-{index + 1:04}", day, supplier, amount])
+            writer.writerow([f"INV-{index + first:04}", day, supplier, amount])
     return target

@@ -11,7 +11,10 @@ from pathlib import Path
 def running_sandbox(home: Path, port: int = 0) -> Iterator[str]:
     """Yield the sandbox's address once it answers, and stop it afterwards."""
     command = [sys.executable, "-m", "runsconsole.demo.sandbox", f"--home={home}", f"--port={port}"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    # In a session of its own it misses Ctrl-C, and so still answers a worker that is stopping.
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+    ) as process:
         try:
             assert process.stdout is not None
             address = process.stdout.readline().decode().strip()

@@ -1,0 +1,1 @@
+"""`runsconsole demo`: stages the invoice story, tells it, and guides a visitor through it."""

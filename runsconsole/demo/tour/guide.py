@@ -1,0 +1,89 @@
+"""The guide at the top of every page: what has happened, and what to do next.
+
+It is middleware that only the demo installs, so the console's own pages know nothing of it.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.template.loader import render_to_string
+from django.templatetags.static import static
+
+from approvals import roles
+from approvals.models import Approval, Role
+from ledger.models import Effect
+from runs.models import Run
+from runs.states import MOVING
+from runsconsole.demo.tour.books import read_books
+
+PATH = "/demo/guide/"
+_MAIN = re.compile(rb'<main id="main"[^>]*>')
+
+
+@dataclass(frozen=True)
+class Guide:
+    run_id: Any
+    unknown: str
+    names: dict[str, str]
+    told: list[str]
+
+    def render(self, request: HttpRequest) -> str:
+        run = Run.objects.get(pk=self.run_id)
+        mine = {"ledger_id": run.ledger_id}
+        asked = Approval.objects.filter(**mine, state=Approval.State.PENDING).first()
+        writes = Effect.objects.filter(**mine, item_key=self.unknown, state=Effect.State.UNKNOWN)
+        if run.ended_at or run.state in MOVING:
+            turn = "ended" if run.ended_at else "moving"
+        else:
+            turn = "review" if asked else "ask" if writes.exists() else "other"
+        needed = Role.REVIEWER if turn == "review" else Role.OPERATOR
+        context = {
+            **vars(self),
+            "turn": turn,
+            "run": run,
+            "asked": asked,
+            "books": read_books(),
+            "login": "" if roles.has_role(request.user, needed) else self.names[needed],
+            "path": PATH,
+        }
+        return render_to_string("runsconsole/demo/guide.html", context)
+
+
+class GuideMiddleware:
+    guide: ClassVar[Guide]
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        if request.path == PATH:
+            if not self._is_for(request):
+                return HttpResponse(status=403)
+            return HttpResponse(self.guide.render(request), headers={"Cache-Control": "no-store"})
+        response = self.get_response(request)
+        if (
+            isinstance(response, HttpResponse)
+            and response.get("Content-Type", "").startswith("text/html")
+            and "HX-Request" not in request.headers
+            and response.status_code < 500
+            and (main := _MAIN.search(response.content))
+            and self._is_for(request)
+        ):
+            head, rest = response.content[: main.end()], response.content[main.end() :]
+            style = f'<link rel="stylesheet" href="{static("runsconsole/demo.css")}"></head>'
+            head = head.replace(b"</head>", style.encode(), 1)
+            response.content = head + self.guide.render(request).encode() + rest
+        return response
+
+    def _is_for(self, request: HttpRequest) -> bool:
+        return roles.has_role(request.user, Role.VIEWER, "invoices")
+
+
+def install(guide: Guide) -> None:
+    """Call it before the web application is made."""
+    GuideMiddleware.guide = guide
+    settings.MIDDLEWARE = [*settings.MIDDLEWARE, f"{__name__}.GuideMiddleware"]
