@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.dispatch import Signal
 
 from approvals.models import Approval
 from approvals.policy import fate
 from ledger import audit, clock, conf
-from ledger.models import Blocker, Ledger
+from ledger.models import Blocker, Effect, Ledger
+from ledger.models.root import CURRENT
 from ledger.text import clean
 
 State = Approval.State
@@ -64,6 +65,13 @@ def void(ledger: Ledger, approval: Approval, why: str, actor: audit.Actor = audi
 def live(ledger: Ledger) -> QuerySet[Approval]:
     """Those that are pending, or given and not yet used."""
     return Approval.objects.filter(ledger=ledger, state__in=Approval.LIVE)
+
+
+def in_force(ledger: Ledger) -> QuerySet[Approval]:
+    """The live ones, and those that would cover another attempt at a write that has not landed."""
+    unlanded = Effect.objects.filter(CURRENT, ledger=ledger).exclude(state=Effect.State.HAPPENED)
+    covering = Q(state=State.USED, bound_key__in=unlanded.values("key"))
+    return Approval.objects.filter(Q(state__in=Approval.LIVE) | covering, ledger=ledger)
 
 
 def void_all(ledger: Ledger, why: str, **which: Any) -> None:

@@ -87,6 +87,11 @@ class Effect(Call):
         return self.state in self.OPEN
 
     @property
+    def is_in_place(self) -> bool:
+        """Whether it is known to have happened, and has not been undone."""
+        return self.state == self.State.HAPPENED and not self.undone_at
+
+    @property
     def open_attempts(self) -> list[int]:
         """The numbers, from 1, of the attempts whose outcome nobody knows."""
         return [n for n, each in enumerate(self.attempts, 1) if each["outcome"] in OPEN_OUTCOMES]

@@ -4,8 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from django.db.models import Q
+
+from approvals import lifecycle
 from ledger import clock
-from ledger.models import Artifact, Batch, Checkpoint, Effect, Item
+from ledger.models import Artifact, Batch, Blocker, Checkpoint, Effect, Item
 from ledger.models.root import CURRENT
 from ledger.text import clean, counted
 from runs.authoring.errors import WorkflowMistake
@@ -67,8 +70,8 @@ def reconcile(call: Call, entries: list[Entry]) -> None:
         if path not in present and saved.state != Item.State.REMOVED
     }
     _check_unchanged(call, entries)
-    if gone:
-        _check_no_writes_in(call, gone)
+    if vacated := gone | _shifted(entries):
+        _check_no_writes_in(call, vacated)
     existed = call.path in journal.batches
     if not existed:
         guard.check_nothing_unreached(call, batches_only=True)
@@ -83,9 +86,10 @@ def reconcile(call: Call, entries: list[Entry]) -> None:
         turn.writer.locked(lambda _: row.save())
     if gone:
         turn.writer.locked(lambda run: retire(run, list(gone)))
+    recovered = turn.run.epoch > 0 or turn.run.restart_of_id is not None
     for some in chunks(new, 2000):
         for entry in some:
-            later = existed and turn.run.epoch > 0 and entry.saved is None
+            later = existed and recovered
             entry.saved = SavedItem(entry.key, Item.State.PENDING.value, added_later=later)
         rows = [item_row(call.path, entry) for entry in some]
         turn.writer.commit(*rows, ("tally", {"path": call.path, "pending": len(some)}))
@@ -94,7 +98,7 @@ def reconcile(call: Call, entries: list[Entry]) -> None:
 def item_row(batch: str, entry: Entry) -> Row:
     assert entry.saved is not None
     where = {"batch": batch, "path": entry.path, "digest": entry.digest, "at": clock.now()}
-    return "item", entry.saved._asdict() | where
+    return "item", entry.saved._asdict() | where | {"key": entry.key}
 
 
 def _check_unchanged(call: Call, entries: list[Entry]) -> None:
@@ -122,22 +126,30 @@ def _check_unchanged(call: Call, entries: list[Entry]) -> None:
         )
 
 
+def _shifted(entries: list[Entry]) -> dict[str, str]:
+    """Items whose content now has another key, as when keys are positions and a row came in."""
+    changed = [e for e in entries if e.saved is None or e.saved.digest != e.digest]
+    arrived = {entry.digest for entry in changed}
+    return {e.path: e.key for e in changed if e.saved and e.saved.digest in arrived}
+
+
 def _check_no_writes_in(call: Call, gone: dict[str, str]) -> None:
     """An item whose key changed would look new, and be written again."""
-    writes = Effect.objects.filter(
-        CURRENT, paths.within(f"{call.path}["), ledger_id=call.turn.run.ledger_id
-    ).filter(waived=False, undone_at=None)
-    rows = writes.exclude(state=Effect.State.NOT_HAPPENED).values_list("path", flat=True)
+    inside = Q(CURRENT, paths.within(f"{call.path}["), ledger_id=call.turn.run.ledger_id)
+    writes = Effect.objects.filter(inside, waived=False, undone_at=None)
+    writes = writes.exclude(state=Effect.State.NOT_HAPPENED)
+    children = Checkpoint.objects.filter(inside, kind=Checkpoint.Kind.CHILD, supplied_by="")
+    rows = writes.values_list("path").union(children.values_list("path"))
     lost: dict[str, str] = {}
-    for path in call.turn.writer.unfenced(lambda: list(rows)):
+    for (path,) in call.turn.writer.unfenced(lambda: sorted(rows)):
         item = path[: path.index("]", len(call.path)) + 1]
         if item in gone:
             lost[path] = gone[item]
     if keys := list(dict.fromkeys(lost.values())):
         raise call.stop(
             Cause.UNREACHED,
-            f"{call.name} no longer has {counted(len(keys), 'item')} for which it already wrote: "
-            f"{', '.join(keys[:5])}. If the keys changed, give the old ones as former_key.",
+            f"{call.name} already wrote for {counted(len(keys), 'item')} that it no longer has "
+            f"under the same key: {', '.join(keys[:5])}. If keys changed, give former_key.",
             detail={"paths": list(lost), "names": keys[:200]},
         )
 
@@ -150,6 +162,8 @@ def retire(run: Run, item_paths: list[str]) -> None:
         rows = Item.objects.filter(**mine, path__in=some)
         touched.update(rows.values_list("batch", flat=True))
         rows.update(state=Item.State.REMOVED)
+        lifecycle.void_all(run.ledger, "Its item left the input.", scope__in=some)
+        Blocker.objects.filter(**mine, scope__in=some).delete()
         Checkpoint.objects.filter(CURRENT, **mine, scope__in=some, kind="step").update(
             superseded_at=clock.now(), superseded_why="its item left the input"
         )

@@ -92,7 +92,7 @@ def mark_stale(run: Run) -> list[str]:
 
 def _void_approvals(run: Run, changed: dict[str, str], why: str) -> None:
     now = {path: Parts(seen) for path, seen in changed.items()}
-    for approval in lifecycle.live(run.ledger):
+    for approval in lifecycle.in_force(run.ledger):
         if approval.action == "repeat_effect" or basis.differs(approval.basis, now):
             lifecycle.void(run.ledger, approval, why)
 

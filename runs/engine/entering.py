@@ -43,14 +43,16 @@ def enter(scope: Scope, body: Callable[[], str]) -> str:
             itself.redo_because = "it was approved again" if saved else ""
             itself.record("true")
             raise scope.turn.halt(Yield("It goes on with the approval.")) from None
-        if scope.stopped:
-            raise scope.stopped
+        # The code may have swallowed a pause, its own or one from further out, and skipped work.
+        scope.raise_if_stopped()
         if scope.held and not scope.turn.dry:
             assumptions.check(scope, on_resume_only=True)
     except BaseException as error:
         # Whatever the code made of a pause, the pause is what counts.
-        if scope.stopped and not failures.is_shutdown(error):
-            raise scope.stopped from None
+        if not failures.is_shutdown(error):
+            if scope.stopped:
+                raise scope.stopped from None
+            scope.raise_if_stopped()
         raise failures.stop_for(itself, error) from None
     finally:
         approval_given.reset(token)

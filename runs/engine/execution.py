@@ -15,7 +15,7 @@ from runs.engine import batches, children, entering, lease, rollback
 from runs.engine.calls import Call
 from runs.engine.chunks import chunks
 from runs.engine.context import LiveContext
-from runs.engine.passes import Pass
+from runs.engine.passes import OWN_CODE, Pass, own_code_seconds
 from runs.engine.scope import Scope
 from runs.engine.stops import Close, Halt, Interrupted, LeaseLost, Pause, Stop, Yield
 from runs.models import Run
@@ -60,7 +60,7 @@ def play(turn: Pass) -> str | Pause:
         if not (turn.dry or entering.may_enter(root.prior)):
             return Stop(root, root.prior)
         if turn.careful:
-            turn.entering({"scope": "", "key": "", "path": "", "name": "The workflow"}, 3600)
+            turn.entering(OWN_CODE, own_code_seconds())
         result = entering.enter(root, lambda: _call_workflow(root))
     except Pause as pause:
         # A yield that came second must not hide the blocker of the run itself.

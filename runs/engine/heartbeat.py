@@ -55,11 +55,9 @@ def beat() -> None:
     for turn in crew.passes:
         if time.monotonic() - turn.began < interval() / 2:
             continue
-        overdue = [call for until, call in list(turn.calls.values()) if until < clock.seconds()]
+        overdue = turn.overdue()
         # A hung call's lease is left to lapse, with its name on the run.
-        if not lease.renew(
-            turn, **({"current_call": overdue[0] | {"hung": True}} if overdue else {})
-        ):
+        if not lease.renew(turn, **({"current_call": overdue | {"hung": True}} if overdue else {})):
             crew.dismiss(turn)
         elif not turn.yield_because and _slice_is_over(turn):
             turn.yield_because = "Its time slice ended."

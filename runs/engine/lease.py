@@ -6,7 +6,7 @@ from typing import Any
 from django.db import Error, transaction
 
 from ledger import audit, clock, conf
-from ledger.models import Batch, Blocker, Item
+from ledger.models import Batch, Blocker, Checkpoint, Effect, Item
 from ledger.text import clean
 from runs import standing
 from runs.causes import Cause
@@ -72,6 +72,8 @@ def give_up(claimed: Run, why: str) -> None:
 
 def interrupt(run: Run, why: str) -> None:
     """Under the lock: take a run from a worker that will not hand it back."""
+    if _made_progress(run):
+        run.crashes, run.suspect = 0, {}
     run.crashes, run.disturbed = run.crashes + 1, True
     call, again = run.current_call, f"{why} It resumes from its last checkpoint."
     audit.record(run.ledger, audit.ENGINE, "crash", why, data={"worker": run.worker, **call})
@@ -85,6 +87,13 @@ def interrupt(run: Run, why: str) -> None:
     if "resume" not in run.auto and not run.pause_asked and not held.exists():
         _block(run, Cause.CRASHED, f"{why} This run may not resume unasked.", {})
     standing.park(run, audit.ENGINE, again=again)
+
+
+def _made_progress(run: Run) -> bool:
+    """Whether the interrupted pass finished any call. Its fence is in the high bits of `seq`."""
+    since = {"ledger_id": run.ledger_id, "seq__gte": run.fence << 32}
+    writes = Effect.objects.filter(**since, state=Effect.State.HAPPENED)
+    return Checkpoint.objects.filter(**since).exists() or writes.exists()
 
 
 def _block(run: Run, cause: Cause, message: str, call: dict[str, Any]) -> None:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ledger import clock
+from ledger import clock, conf
 from ledger.models import Blocker
 from runs.authoring.workflows import Workflow
 from runs.engine.journal import Journal
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from runs.engine.scope import Scope
 
 CAREFUL_AFTER_CRASHES = 2
+OWN_CODE = {"scope": "", "key": "", "path": "", "name": "The workflow"}
 
 
 class Pass:
@@ -35,7 +36,7 @@ class Pass:
         self.writer = Writer(run, self.halt)
         self.halted: Halt | None = None
         self.lease_until = run.lease_until.timestamp() if run.lease_until else math.inf
-        self.began = time.monotonic()
+        self.began = self.active_at = time.monotonic()
         self.live_since = 0.0
         self.progressed = False
         self.disturbed = False
@@ -81,6 +82,7 @@ class Pass:
     def reached(self, moment: str, path: str) -> None:
         """Moments: before_checkpoint, after_checkpoint, before_intent, after_intent,
         after_send and after_outcome."""
+        self.active_at = time.monotonic()
         for watcher in self.watchers:
             watcher(self, moment, path)
 
@@ -91,7 +93,19 @@ class Pass:
             self.writer.locked(lambda run: _note_call(run, described))
 
     def leaving(self) -> None:
+        self.active_at = time.monotonic()
         self.calls.pop(threading.get_ident(), None)
+
+    def overdue(self) -> dict[str, Any] | None:
+        """The call that has run past its time limit, or the workflow's own code, between calls."""
+        calls = list(self.calls.values())
+        if not calls and time.monotonic() - self.active_at > own_code_seconds():
+            return OWN_CODE
+        return next((call for until, call in calls if until < clock.seconds()), None)
+
+
+def own_code_seconds() -> float:
+    return conf.number("WORKFLOW_CODE_SECONDS", 3600)
 
 
 def _note_call(run: Run, described: dict[str, Any]) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from ledger import clock
 from ledger.models import Checkpoint, Effect
 from ledger.text import clean, counted
 from runs.authoring.effects import EffectDefinition, find_effect
@@ -82,5 +81,3 @@ def _undo(root: Scope, effect: Effect) -> None:
     if compensation is None:
         raise call.stop(Cause.ERROR, f"{effect.label} no longer has an undo in the code.")
     run_effect(Write(call, compensation, *arguments_of(effect), undoes=effect))
-    undone = Effect.objects.filter(pk=effect.pk)
-    turn.writer.locked(lambda _: undone.update(undone_at=clock.now()))

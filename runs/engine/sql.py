@@ -18,15 +18,24 @@ from ledger.fields import JSONText
 from ledger.models import Batch, Checkpoint, Effect, Item
 from runs.models import Run
 
-Table = Literal["checkpoint", "effect", "item", "tally"]
+Table = Literal["checkpoint", "intent", "effect", "item", "tally"]
 Row = tuple[Table, dict[str, Any]]
-"""A checkpoint is inserted; an effect or an item, inserted or updated. A tally holds `path` and
+"""A checkpoint is inserted, and so is an intent, the first row of an effect: the database refuses
+one for a write that it knows. An effect or an item is inserted or updated. A tally holds `path` and
 the changes to that batch's counters."""
 
-_MODELS: dict[str, type[Model]] = {"checkpoint": Checkpoint, "effect": Effect, "item": Item}
+_MODELS: dict[str, type[Model]] = {
+    "checkpoint": Checkpoint,
+    "intent": Effect,
+    "effect": Effect,
+    "item": Item,
+}
 _UPSERTS = {
     "effect": (("key", "ledger_id"), ("state", "attempts", "writes", "result", "at")),
-    "item": (("ledger_id", "path"), ("state", "digest", "result", "reason", "epoch", "at")),
+    "item": (
+        ("ledger_id", "path"),
+        ("key", "state", "digest", "result", "reason", "skipped_by", "epoch", "at"),
+    ),
 }
 _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str)
 
@@ -42,9 +51,9 @@ def _defaults(table: str) -> dict[str, Any]:
     return {name: field.get_default() for name, field in _fields(table).items()}
 
 
-def row_of(effect: Effect) -> Row:
+def row_of(effect: Effect, table: Table = "effect") -> Row:
     values = vars(effect)
-    return "effect", {
+    return table, {
         name: field.get_prep_value(values[name]) if isinstance(field, JSONText) else values[name]
         for name, field in _fields("effect").items()
     }

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
+from django.db.models import QuerySet
+
 from approvals import lifecycle, policy, roles
 from approvals.models import Approval, Role
 from ledger import audit, clock
@@ -12,6 +14,7 @@ from ledger.errors import Invalid, Refused
 from ledger.models import Blocker
 from ledger.text import clean
 from runs import standing
+from runs.causes import Cause
 from runs.engine import gate
 from runs.locking import locked
 from runs.lookup import find_approval
@@ -40,7 +43,7 @@ def approve(approval_id: UUID | str, user: Any, note: str = "") -> Approval:
             _approve_action(run, approval, user, note)
         else:
             lifecycle.decide(run.ledger, approval, user, Decision.APPROVED, note)
-            standing.wake(run, user, f"{approval.title} was approved.")
+            _go_on(run, approval, user, f"{approval.title} was approved.")
     if approval.state == Decision.VOID:  # raised here, so that the voiding commits
         raise Refused(f"Nothing was done: this request is void. {approval.void_reason}")
     return approval
@@ -83,7 +86,7 @@ def send_back(approval_id: UUID | str, user: Any, direction: str) -> Approval:
         if not direction.strip():
             raise Invalid("Say what should change.")
         lifecycle.decide(run.ledger, approval, user, Decision.SENT_BACK, direction)
-        standing.wake(run, user, f"{approval.title} was sent back.")
+        _go_on(run, approval, user, f"{approval.title} was sent back.")
     return approval
 
 
@@ -92,8 +95,8 @@ def revoke(approval_id: UUID | str, user: Any, reason: str) -> Approval:
     with _locked(approval_id, reason) as (run, approval):
         asked = approval.kind == Approval.Kind.ACTION and approval.requested_by_id == user.pk
         roles.require(user, Role.OPERATOR if asked else Role.REVIEWER, run.workflow, "revoke this")
-        still_covers = approval.state == Decision.USED and approval.bound_key and not run.ended_at
-        if approval.state not in Approval.LIVE and not still_covers:
+        spent = approval.state == Decision.USED and run.ended_at
+        if spent or not lifecycle.in_force(run.ledger).filter(pk=approval.pk).exists():
             raise Refused(f"There is nothing to revoke. {policy.fate(approval)}")
         lifecycle.void(run.ledger, approval, f"{user} revoked it. {reason}".strip(), user)
         standing.wake(run, user, f"The approval for {approval.title} was revoked.")
@@ -107,6 +110,20 @@ def expire(run: Run, approval: Approval) -> None:
         _block(run, approval, audit.ENGINE)
 
 
+def _go_on(run: Run, approval: Approval, user: Any, why: str) -> None:
+    """The call no longer waits for anyone, however long a worker takes to get back to it."""
+    _waiting_for(approval).update(state=Blocker.State.RELEASED)
+    standing.wake(run, user, why)
+
+
+def _waiting_for(approval: Approval) -> QuerySet[Blocker]:
+    return Blocker.objects.filter(
+        ledger_id=approval.ledger_id,
+        path=approval.path,
+        cause__in=(Cause.APPROVAL, Cause.REVIEW),
+    )
+
+
 def _block(run: Run, approval: Approval, actor: audit.Actor) -> None:
     """Show a no at once. A running worker owns the blocker, and is woken to write it itself."""
     if approval.kind == Approval.Kind.ACTION:
@@ -115,8 +132,7 @@ def _block(run: Run, approval: Approval, actor: audit.Actor) -> None:
         standing.wake(run, actor, "")
     else:
         cause, state, message = gate.blocked_by(approval)
-        waiting = Blocker.objects.filter(ledger=run.ledger, path=approval.path)
-        waiting.filter(state=Blocker.State.AWAITING_APPROVAL).update(
+        _waiting_for(approval).update(
             cause=cause, state=state, message=clean(message), since=clock.now()
         )
         standing.review(run, actor)

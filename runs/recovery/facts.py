@@ -85,8 +85,9 @@ class Facts:
     happened: int = 0
     """Writes that happened and are in place."""
     unknown: int = 0
+    undos_in_doubt: bool = False
     undoable: int = 0
-    """Of those two kinds, the writes that have an undo."""
+    """Of the writes that happened or may have, those that have an undo."""
     in_place: tuple[tuple[str, int, bool], ...] = ()
     """The same writes as (label, how many, whether they have an undo)."""
     changed: tuple[str, ...] = ()

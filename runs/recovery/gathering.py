@@ -95,7 +95,9 @@ def _write_totals(run: Run) -> dict[str, Any]:
     in_place: dict[tuple[str, bool], int] = {}
     for label, can_undo, _, count in groups:
         in_place[label, can_undo] = in_place.get((label, can_undo), 0) + count
+    undos = Effect.objects.filter(ledger_id=run.ledger_id).exclude(undoes="")
     return {
+        "undos_in_doubt": run.rolling_back and undos.filter(state__in=Effect.OPEN).exists(),
         "happened": sum(n for _, _, state, n in groups if state == Effect.State.HAPPENED),
         "unknown": sum(n for _, _, state, n in groups if state in Effect.OPEN),
         "undoable": sum(n for _, can_undo, _, n in groups if can_undo),
@@ -136,7 +138,12 @@ def _unfinished(run: Run, request: Request) -> tuple[tuple[str, str], ...]:
         return ()
     states = (Item.State.PENDING, Item.State.FAILED)
     rows = Item.objects.filter(ledger_id=run.ledger_id, key__in=request.items, state__in=states)
-    return tuple(rows.order_by("pk").values_list("path", "key"))
+    found = list(rows.order_by("pk").values_list("path", "key"))
+    # Batches can share keys. Where an item with the key is stuck, that is the one meant.
+    meant = blockers(run, request).filter(state__in=Blocker.STUCK)
+    stuck = dict(meant.values_list("scope", "item_key"))
+    keys = set(stuck.values())
+    return tuple((path, key) for path, key in found if path in stuck or key not in keys)
 
 
 def replay_start(run: Run, request: Request, stopped: tuple[Stopped, ...]) -> Checkpoint | None:

@@ -54,6 +54,14 @@ def current(run: Run, key: str) -> Effect:
     return Effect.objects.get(ledger_id=run.ledger_id, key=key)
 
 
+def save(effect: Effect) -> None:
+    """Under the lock. A write counts as undone from the commit that says its undo happened."""
+    effect.save()
+    if effect.undoes and effect.state == Effect.State.HAPPENED:
+        undone = Effect.objects.filter(ledger_id=effect.ledger_id, key=effect.undoes)
+        undone.filter(undone_at=None).update(undone_at=clock.now())
+
+
 def report_late(reply: Reply) -> None:
     """Keep the reply of a worker that has lost its lease, in each run that has the write."""
     try:
@@ -76,7 +84,7 @@ def _keep(run: Run, reply: Reply) -> None:
     if reply.is_news_for(effect):
         reply.apply(effect)
         effect.attempts[reply.number - 1].setdefault("settled_by", "late report")
-        effect.save()
+        save(effect)
         message = f"Late report on {effect}: {reply.outcome.label.lower()}."
         data = {"key": effect.key, "attempt": reply.number}
         audit.record(run.ledger, reply.attempt["worker"], "late_report", message, data=data)

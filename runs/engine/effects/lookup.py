@@ -78,7 +78,7 @@ def record(
         effect.save()
         return effect, quiet_at, proof
     effect.at = clock.now()
-    effect.save()
+    evidence.save(effect)
     audit.record(run.ledger, actor, "lookup", message, data={"key": key})
     evidence.void_repeats(run, effect)
     return effect, quiet_at, proof

@@ -39,12 +39,12 @@ def send(
         attempt.update({"approval": str(approval.pk), "repeat": bool(approval.action)})
     number = len(effect.attempts) + 1
     # Nobody else knows of a first attempt, so its row needs no lock and no second look.
-    simple = number == 1 and not older and not approval
+    simple = number == 1 and not (older or approval or effect.undoes)
     turn.reached("before_intent", path)
     try:
         if simple:
             _add(effect, attempt)
-            turn.writer.commit(sql.row_of(effect))
+            turn.writer.commit(sql.row_of(effect, "intent"))
         elif not turn.writer.locked(lambda run: _intend(run, effect, older, attempt, approval)):
             return None
     except Interrupted:
@@ -131,7 +131,7 @@ def _record(write: Write, effect: Effect, reply: Reply, *, simple: bool) -> Effe
     def merge(run: Run) -> Effect:
         current = evidence.current(run, effect.key)
         reply.apply(current)
-        current.save()
+        evidence.save(current)
         return current
 
     try:

@@ -37,7 +37,8 @@ def _set_input(deed: Deed, changes: dict[str, Any]) -> None:
         raise Invalid("That is the input it has already. To read a source again, use replay.")
     deed.run.input = stored
     if not deed.facts.rules.isdisjoint(changes):
-        lifecycle.void_all(deed.run.ledger, "A business rule was changed.", action="")
+        for approval in lifecycle.in_force(deed.run.ledger).filter(action=""):
+            lifecycle.void(deed.run.ledger, approval, "A business rule was changed.")
     deed.enter_everything_again()
 
 

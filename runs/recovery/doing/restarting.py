@@ -41,8 +41,11 @@ def restart(deed: Deed) -> None:
     _copy(Signal.objects.filter(**mine, taken_at=None), new)
     # Batches and items come along, so that one which is renamed or gone cannot hide a write.
     _copy(Batch.objects.filter(**mine).exclude(path=LEFT_OUT), new)
-    items = Item.objects.filter(**mine).exclude(batch=LEFT_OUT).exclude(state=Item.State.REMOVED)
-    _copy(items, new, state=Item.State.PENDING, result="", reason="", skipped_by="", epoch=0)
+    _copy(Item.objects.filter(**mine).exclude(batch=LEFT_OUT), new, result="", reason="", epoch=0)
+    items = Item.objects.filter(ledger=new.ledger)
+    # An item that an operator had skipped now makes its writes after later ones were recorded.
+    items.exclude(skipped_by="").update(skipped_by="", added_later=True)
+    items.exclude(state=Item.State.REMOVED).update(state=Item.State.PENDING)
     for batch in Batch.objects.filter(ledger=new.ledger):
         batch.recount()
     for name, limit in deed.facts.budgets.items():

@@ -78,6 +78,6 @@ def _effect(deed: Deed) -> Effect:
 
 def _learnt(deed: Deed, effect: Effect) -> None:
     effect.at, effect.lookup_due_at = clock.now(), None
-    effect.save()
+    evidence.save(effect)
     evidence.void_repeats(deed.run, effect)
     deed.release(Blocker.objects.filter(ledger=deed.run.ledger, path=effect.path))

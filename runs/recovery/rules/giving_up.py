@@ -37,7 +37,7 @@ def skip(facts: Facts, request: Request) -> Option:
             raise Unavailable(f"There is no unfinished item with the key {min(missing)!r}.")
         if facts.running and facts.in_state("blocked", "failed") < len(facts.unfinished):
             need_still(facts)
-        keys = list(request.items)
+        keys = [key for _, key in facts.unfinished]
     else:
         items = [each for each in stuck if each.scope]
         if not items:
@@ -92,6 +92,8 @@ def restart(facts: Facts, request: Request) -> Option:
         raise Unavailable("The run has done all its work. Start a new one instead.")
     if facts.rolling_back and not facts.ended:
         raise Unavailable("The run is being rolled back.")
+    if facts.undos_in_doubt:
+        raise Unavailable("An undo may or may not have happened. Settle that first.")
     wrote = facts.happened + facts.unknown
     return Option(
         "Closes this run and begins a new one, which inherits its writes and their keys.",

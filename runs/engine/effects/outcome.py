@@ -1,0 +1,84 @@
+"""What a call makes of its write: the result, or the stop that follows a failed attempt."""
+
+from typing import Any
+
+from ledger import clock
+from ledger.models import Effect
+from ledger.models.effect import Outcome
+from runs.authoring import errors
+from runs.causes import Cause
+from runs.engine import failures
+from runs.engine.effects import permission, rules, unknown
+from runs.engine.effects.write import Write, argument_terms, named_arguments
+from runs.engine.stops import Close, Stop
+from runs.values.codec import codec_of
+from runs.values.differences import differences
+from runs.values.tagged import Unstorable
+
+
+def result_of(write: Write, effect: Effect) -> Any:
+    """Of a write that happened."""
+    call = write.call
+    if call.digest not in (effect.digest, effect.accepted_digest):
+        raise _changed(write, effect)
+    why = next((a["detail"] for a in reversed(effect.attempts) if "detail" in a), "")
+    if effect.result is not None:
+        try:
+            return codec_of(write.definition.fn).loads(effect.result)
+        except Unstorable as error:
+            why = failures.describe(error)
+    message = f"{effect.label} happened, but its result cannot be used: {why}".strip(": ")
+    raise call.stop(Cause.LOST_RESULT, message, subject=effect.label, detail={"key": effect.key})
+
+
+def _changed(write: Write, effect: Effect) -> Stop:
+    now = write.stored_arguments()
+    changes = list(differences(named_arguments(effect.arguments), named_arguments(now)))
+    return write.call.stop(
+        Cause.CHANGED_EFFECT,
+        f"{effect.label} has already happened, with other arguments than it has now.",
+        subject=effect.label,
+        detail={
+            "key": effect.key,
+            "changes": changes[:50],
+            "now": write.call.digest,
+            "terms": argument_terms(now),
+        },
+    )
+
+
+def after_failure(write: Write, effect: Effect, error: BaseException) -> Effect:
+    """Return the effect if a lookup shows that it happened after all; otherwise stop."""
+    call, definition = write.call, write.definition
+    if isinstance(error, errors.CredentialRefused):
+        raise failures.block_on_credential(call, error)
+    if effect.is_open:
+        doubt = unknown.look_up(call, definition, effect, write.undoes)
+        effect = doubt.effect
+        if isinstance(error, errors.FailClosed):
+            raise call.turn.halt(Close(failures.describe(error)))
+        if effect.state == Effect.State.HAPPENED:
+            return effect
+        if effect.is_open and not _may_back_off_in_doubt(write, effect, error):
+            raise doubt.stop()
+    raise not_happened(write, effect, error)
+
+
+def _may_back_off_in_doubt(write: Write, effect: Effect, error: BaseException) -> bool:
+    if isinstance(error, errors.Rejected) or not permission.has_tries_left(write, effect):
+        return False
+    covered = isinstance(error, errors.NotSent) and permission.approved_repeat(write, effect)
+    return bool(covered) or rules.key_is_honoured(
+        effect.attempts, write.definition, clock.seconds()
+    )
+
+
+def not_happened(write: Write, effect: Effect, error: BaseException | None = None) -> Stop:
+    """Back off, or hand it to a person."""
+    call, definition, last = write.call, write.definition, effect.attempts[-1]
+    if last["outcome"] == Outcome.REJECTED:
+        message = f"{definition.label} was refused, and did not happen: {last.get('detail', '')}"
+        return call.stop(Cause.REJECTED, message, subject=definition.label)
+    error = error or errors.NotSent(f"{effect.label} did not happen.")
+    tries = rules.tries(effect.attempts)
+    return failures.back_off(call, error, tries, definition.attempts, definition.backoff)

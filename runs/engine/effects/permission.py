@@ -1,0 +1,94 @@
+"""Whether an attempt may be made: on a reviewer's word, a person's retry or the run's allowance."""
+
+from approvals import lifecycle, policy
+from approvals.models import Approval
+from ledger import clock
+from ledger.models import Effect
+from ledger.models.effect import Outcome
+from runs.causes import Cause
+from runs.engine import assumptions, failures, gate
+from runs.engine.effects import rules
+from runs.engine.effects.write import Write, argument_terms, policy_of, repeat_digest
+
+
+def is_asked_for(write: Write) -> bool:
+    """Whether a person let the call go again. To ask for a lookup is not to ask for a write."""
+    return write.call.released_by not in ("", "verify")
+
+
+def has_tries_left(write: Write, effect: Effect) -> bool:
+    return write.call.may("retry") and rules.tries(effect.attempts) < write.definition.attempts
+
+
+def is_safe_to_repeat(write: Write, effect: Effect) -> bool:
+    """Whether a write in doubt may go again, because the receiver would drop a duplicate."""
+    if write.call.digest != effect.digest:
+        return False
+    honoured = rules.key_is_honoured(effect.attempts, write.definition, clock.seconds())
+    refused = effect.attempts[-1]["outcome"] == Outcome.REJECTED
+    return honoured and (is_asked_for(write) or (not refused and has_tries_left(write, effect)))
+
+
+def may_resend(write: Write, effect: Effect) -> bool:
+    """Whether a write that surely is not in place may be tried once more."""
+    call, last = write.call, effect.attempts[-1]
+    if call.digest != effect.digest or effect.undone_at or is_asked_for(write):
+        return True
+    if last["started"] < call.turn.run.created_at.timestamp():
+        return True  # made before a restart, which is a person's word to try again
+    if call.prior and call.prior.cause in (Cause.APPROVAL, Cause.CREDENTIAL):
+        return True  # it had stopped for something that it now has, not for a failure
+    return last["outcome"] != Outcome.REJECTED and has_tries_left(write, effect)
+
+
+def approved_repeat(write: Write, effect: Effect) -> Approval | None:
+    """The approval of a `repeat_effect` that was given for the write as it stands now."""
+    call = write.call
+    if call.path not in call.turn.journal.repeats:
+        return None
+    given = Approval.objects.filter(
+        ledger_id=effect.ledger_id,
+        path=call.path,
+        action="repeat_effect",
+        state__in=(Approval.State.APPROVED, Approval.State.USED),
+        digest=repeat_digest(effect, call.digest),
+    )
+    return call.turn.writer.unfenced(given.order_by("-requested_at").first)
+
+
+def approval_for(write: Write, row: Effect) -> Approval | None:
+    """The approval that this attempt needs, if it needs one. Stops the call until it is given."""
+    call, definition = write.call, write.definition
+    if row.attempts and row.attempts[0].get("repeat"):
+        # A deliberate second write that has not landed yet: it needs a yes for every attempt.
+        if given := call.turn.writer.unfenced(lambda: _if_in_force(row.attempts[0]["approval"])):
+            assumptions.go_live(call.scope, force=True)
+            return given
+    elif not _rule_asks(write):
+        return None
+    terms = [["Item", call.scope.key]] if call.scope.key else []
+    terms += argument_terms(row.arguments)
+    bound_to = [row.key, policy_of(definition)]
+    return gate.require(call, gate.Ask(Approval.Kind.EFFECT, definition.label, terms, bound_to))
+
+
+def _if_in_force(approval_id: str) -> Approval | None:
+    given = Approval.objects.get(pk=approval_id)
+    return given if given.state == Approval.State.USED and not policy.why_void(given) else None
+
+
+def _rule_asks(write: Write) -> bool:
+    call, rule = write.call, write.definition.approval
+    try:
+        if rule(*write.args, **write.kwargs) if callable(rule) else rule:
+            return True
+    except Exception as error:
+        raise failures.stop_for(call, error) from None
+    if not (call.prior and "approval" in call.prior.detail):
+        return False
+    # Relaxing the rule does not let through the very write that is already before a reviewer.
+    if call.prior.detail["for"] == call.digest:
+        return True
+    why = "The arguments changed, and need no approval now."
+    call.turn.writer.locked(lambda run: lifecycle.void_all(run.ledger, why, path=call.path))
+    return False
