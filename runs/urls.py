@@ -5,5 +5,6 @@ from django.urls import include, path
 app_name = "runsconsole"
 
 urlpatterns = [
+    path("api/", include("runs.api.urls")),
     path("", include("runs.pages.login")),
 ]

@@ -1,0 +1,38 @@
+"""Turns a request's bearer token into its user. Cookies count for nothing here."""
+
+from typing import Any
+
+from django.http import HttpRequest
+from ninja.security import HttpBearer
+
+from runs.api import limits, tokens
+from runs.api.problems import Problem
+
+
+class ApiRequest(HttpRequest):
+    auth: Any
+    """The token's user."""
+
+
+class Token(HttpBearer):
+    def __call__(self, request: HttpRequest) -> Any:
+        if (user := super().__call__(request)) is None:
+            detail = "Send a token in the header Authorization: Bearer TOKEN."
+            raise Problem(401, detail, {"WWW-Authenticate": "Bearer"})
+        limits.read_body(request)  # Only now: a stranger's body is never read.
+        return user
+
+    def authenticate(self, request: HttpRequest, token: str) -> Any:
+        found = tokens.find(token.strip())
+        if found is None:
+            raise _unusable("There is no such token.")
+        if found.state != "active":
+            raise _unusable(f"This token is {found.state}.")
+        if not found.user.is_active:
+            raise _unusable("This token's account is switched off.")
+        limits.count_request(found)
+        return found.user
+
+
+def _unusable(why: str) -> Problem:
+    return Problem(401, why, {"WWW-Authenticate": 'Bearer error="invalid_token"'})

@@ -1,0 +1,111 @@
+"""The operations. Each returns a finished response: pydantic would refuse text that a run may
+rightly hold, such as half a character. The declared shapes are for the OpenAPI document."""
+
+from uuid import UUID
+
+from django.http import JsonResponse
+from django.urls import reverse
+from ninja import Header, Query, Router
+
+from runs.api import requests
+from runs.api.authentication import ApiRequest
+from runs.client import acting, reading, records, shapes
+from runs.handoff.shape import Handoff, RunBrief
+from runs.starting import MAX_KEY
+
+router = Router()
+
+
+@router.post("/runs", response={201: RunBrief}, url_name="runs")
+def start_run(
+    request: ApiRequest,
+    body: requests.StartRequest,
+    key: str = Header("", alias="Idempotency-Key", max_length=MAX_KEY),  # type: ignore[type-arg]
+) -> JsonResponse:
+    """The same Idempotency-Key and input give the same run; with another input it is refused."""
+    options = body.model_dump(include={"goal", "auto", "priority", "deadline"})
+    run = acting.start(body.workflow, body.input, key=key, user=request.auth, **options)
+    location = reverse("runsconsole:api:run", kwargs={"run_id": run["id"]})
+    return JsonResponse(run, status=201, headers={"Location": location})
+
+
+@router.get("/runs", response=shapes.RunPage, url_name="runs")
+def list_runs(request: ApiRequest, query: Query[requests.RunQuery]) -> JsonResponse:
+    """The runs that the token's user may see, newest first."""
+    return JsonResponse(reading.list_runs(user=request.auth, **query.checked(request)))
+
+
+@router.get("/runs/{run_id}", response=Handoff, url_name="run")
+def show_run(request: ApiRequest, run_id: UUID) -> JsonResponse:
+    """The hand-off: where the run stands, what is done, and what is safe next."""
+    return JsonResponse(reading.show(run_id, user=request.auth))
+
+
+@router.get("/runs/{run_id}/ledger", response=shapes.ItemPage)
+def list_items(request: ApiRequest, run_id: UUID, query: Query[requests.ItemQuery]) -> JsonResponse:
+    """The items in input order, with the counts of the whole run."""
+    return JsonResponse(records.ledger(run_id, user=request.auth, **query.checked(request)))
+
+
+@router.get("/runs/{run_id}/effects", response=shapes.EffectPage)
+def list_effects(
+    request: ApiRequest, run_id: UUID, query: Query[requests.EffectQuery]
+) -> JsonResponse:
+    """The writes to the outside world, and what is known of each."""
+    return JsonResponse(records.effects(run_id, user=request.auth, **query.checked(request)))
+
+
+@router.get("/runs/{run_id}/steps", response=shapes.StepPage)
+def list_steps(request: ApiRequest, run_id: UUID, query: Query[requests.PageQuery]) -> JsonResponse:
+    """The checkpoints that stand, oldest first."""
+    return JsonResponse(records.steps(run_id, user=request.auth, **query.checked(request)))
+
+
+@router.get("/runs/{run_id}/events", response=shapes.EventPage)
+def list_events(
+    request: ApiRequest, run_id: UUID, query: Query[requests.PageQuery]
+) -> JsonResponse:
+    """The audit trail, oldest first."""
+    return JsonResponse(records.events(run_id, user=request.auth, **query.checked(request)))
+
+
+@router.post("/runs/{run_id}/signals", response={202: RunBrief})
+def send_signal(request: ApiRequest, run_id: UUID, body: requests.SignalRequest) -> JsonResponse:
+    """The signal is kept until a wait of its name takes it."""
+    return JsonResponse(acting.signal(run_id, body.name, body.data, user=request.auth), status=202)
+
+
+@router.post("/runs/{run_id}/preview", response=shapes.Preview)
+def preview_recovery(
+    request: ApiRequest, run_id: UUID, body: requests.PreviewRequest
+) -> JsonResponse:
+    """What an action would keep, redo and lose, or why it is not possible. Nothing changes."""
+    return JsonResponse(acting.preview(run_id, user=request.auth, **dict(body)))
+
+
+@router.post("/runs/{run_id}/recover", response={200: shapes.Receipt, 202: shapes.Receipt})
+def recover_run(request: ApiRequest, run_id: UUID, body: requests.RecoveryRequest) -> JsonResponse:
+    """Take an action (200) or, at tier 3, ask a reviewer for it (202)."""
+    given = {name: getattr(body, name) for name in body.model_fields_set}
+    receipt = acting.recover(run_id, user=request.auth, **given)
+    return JsonResponse(receipt, status=202 if receipt["approval"] else 200)
+
+
+@router.get("/approvals", response=shapes.ApprovalPage)
+def list_approvals(request: ApiRequest, query: Query[requests.ApprovalQuery]) -> JsonResponse:
+    """The pending requests, oldest first, unless `state` says otherwise."""
+    return JsonResponse(reading.approvals(user=request.auth, **query.checked(request)))
+
+
+@router.get("/approvals/{approval_id}", response=shapes.RunApproval)
+def show_approval(request: ApiRequest, approval_id: UUID) -> JsonResponse:
+    """One request, with the exact terms that an approval would cover."""
+    return JsonResponse(reading.approval(approval_id, user=request.auth))
+
+
+@router.post("/approvals/{approval_id}/decide", response=shapes.RunApproval)
+def decide_approval(
+    request: ApiRequest, approval_id: UUID, body: requests.DecisionRequest
+) -> JsonResponse:
+    """Approve, reject, send back or revoke. Nobody decides their own request."""
+    return JsonResponse(acting.decide(approval_id, user=request.auth, **dict(body)))

@@ -1,0 +1,64 @@
+"""Lists and shows runs and approvals."""
+
+from dataclasses import fields
+from typing import Any
+
+from approvals.models import Approval
+from ledger.errors import Invalid
+from runs.client import shapes
+from runs.client.finding import Ref, approval_for, run_for, workflows_of
+from runs.handoff import Handoff, handoff, views
+from runs.models import Run
+from runs.searching.filters import RunFilter, check_choice
+from runs.searching.paging import SIZE, page_of
+from runs.searching.query import EVERYONE, Search
+
+
+def list_runs(
+    *, after: str | None = None, limit: int = SIZE, user: Any = None, **filters: Any
+) -> shapes.RunPage:
+    """The newest first. The filters are those of the run list's page."""
+    known = [each.name for each in fields(RunFilter)]
+    if unknown := sorted(filters.keys() - known):
+        raise Invalid(f"{unknown[0]!r} is no filter. There are: {', '.join(known)}.")
+    workflows_of(user)
+    search = Search(EVERYONE if user is None else user, RunFilter.parse(filters))
+    page = search.page(after=after or "", size=limit)
+    return {"runs": [views.run_brief(run) for run in page.rows], "next": page.next or None}
+
+
+def show(run: Ref, *, user: Any = None) -> Handoff:
+    """The hand-off: where the run stands, what is done, and what is safe next."""
+    return handoff(run_for(run, user))
+
+
+def approvals(
+    *,
+    run: Ref | None = None,
+    state: str = "pending",
+    after: str | None = None,
+    limit: int = SIZE,
+    user: Any = None,
+) -> shapes.ApprovalPage:
+    """The oldest first. An empty `state` stands for all."""
+    check_choice("state", state, Approval.State.values)
+    rows = Approval.objects.select_related("requested_by", "decided_by")
+    if (names := workflows_of(user)) is not None:
+        rows = rows.filter(workflow__in=names)
+    rows = rows.filter(state=state) if state else rows
+    rows = rows.filter(ledger_id=run_for(run, user).ledger_id) if run else rows
+    page = page_of(rows, "requested_at", after=after or "", size=limit)
+    return {"approvals": with_runs(page.rows), "next": page.next or None}
+
+
+def approval(approval: Ref, *, user: Any = None) -> shapes.RunApproval:
+    return with_runs([approval_for(approval, user)])[0]
+
+
+def with_runs(rows: list[Approval]) -> list[shapes.RunApproval]:
+    runs = Run.objects.filter(ledger__in={row.ledger_id for row in rows})
+    run_of = dict(runs.values_list("ledger", "pk"))
+    return [
+        {**views.approval(row), "run": str(run_of[row.ledger_id]), "workflow": row.workflow}
+        for row in rows
+    ]
