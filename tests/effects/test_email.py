@@ -104,6 +104,21 @@ def test_a_line_with_one_dot_does_not_end_the_message(notifier, mailbox):
     assert parsed(mailbox.delivered[0]).get_content().split() == ["a", ".", "b", ".", "c"]
 
 
+def test_the_wire_has_no_nul_no_bare_line_end_and_no_long_line(notifier, mailbox):
+    text = "a\0b\rc\n"
+    notifier()(operation(), Email("to@example.org", "s" * 2000, text, html="x" * 2000))
+    lines = mailbox.delivered[0].original_content.split(b"\r\n")
+    assert max(map(len, lines)) <= 998
+    assert not set(b"\0\r\n").intersection(b"".join(lines))
+    assert "a\0b" in parsed(mailbox.delivered[0]).get_body("plain").get_content()
+
+
+def test_a_reply_keeps_its_long_message_ids_whole(notifier, mailbox):
+    ids = [f"<{letter * 90}@example.org>" for letter in "ab"]
+    notifier()(operation(), Email(**vars(NOTE) | {"headers": {"References": " ".join(ids)}}))
+    assert f"References: {ids[0]}\r\n {ids[1]}\r\n".encode() in mailbox.delivered[0].content
+
+
 def test_the_message_id_follows_the_key(notifier, mailbox):
     notify = notifier()
     receipts = [notify(operation(key), NOTE) for key in ("a b/<c>", "a b/<c>", "other")]
@@ -121,6 +136,9 @@ def test_text_cannot_become_a_header_or_a_recipient(notifier, mailbox):
         {"to": "to@example.org, other@example.org"},
         {"to": "to@example.org, Other <other@example.org>"},
         {"to": []},
+        {"to": "a" * 250 + "@example.org"},
+        {"headers": {"References": "yesterday's"}},
+        {"headers": {"References": f"<{'a' * 1000}@example.org>"}},
         {"headers": {"X-Note": "a" + extra}},
         {"headers": {"Message-ID": "<a@example.org>"}},
         {"attachments": [Attachment.of("a" + extra, b"")]},
@@ -135,6 +153,7 @@ def test_text_cannot_become_a_header_or_a_recipient(notifier, mailbox):
     [
         ("to@example.org", "450 Greylisted", NotSent, 0),
         ("to@example.org", "550 No such box", Rejected, 0),
+        ("to@example.org", "552 Too many recipients", NotSent, 0),
         ("to@example.org", "drop", NotSent, 0),
         ("to@example.org", "stall", NotSent, 0),
         ("DATA", "451 Later", NotSent, 0),

@@ -193,3 +193,14 @@ def test_a_value_cannot_change_the_address_it_fills(web):
 def test_an_address_needs_a_fixed_host_and_no_login(url):
     with pytest.raises(ValueError, match="url must begin"):
         http_effect("Bad", url=url)
+
+
+def test_a_base_url_is_asked_for_at_each_call_and_its_failure_sends_nothing(web):
+    addresses = [f"{web.url}/v1/"]
+    write = http_effect("Moves", base_url=addresses.pop, url="/orders/{sku}")
+    write(operation(), {}, sku="a/b")
+    with pytest.raises(NotSent, match="base_url failed"):
+        write(operation(), {}, sku="c")
+    assert [request.path for request in web.seen] == ["/v1/orders/a%2Fb"]
+    with pytest.raises(ValueError, match="must be a path"):
+        http_effect("Whole", base_url=addresses.pop, url=web.url)

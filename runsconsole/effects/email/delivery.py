@@ -11,6 +11,9 @@ from runsconsole.effects.email.session import Session, SmtpServer
 from runsconsole.effects.redaction import excerpt
 from runsconsole.effects.unknown import OutcomeUnknown
 
+# Older servers say 552 for "too many recipients", which may pass (RFC 5321, 4.5.3.1.10).
+_FINAL_REFUSAL = re.compile(r"5(?!52)")
+
 
 @dataclass(frozen=True)
 class EmailReceipt:
@@ -74,7 +77,7 @@ def _offer(session: Session, envelope: Envelope) -> dict[str, str]:
         if code not in (250, 251):
             refused[recipient] = _reply(code, text)
     if len(refused) == len(envelope.recipients):
-        kind = Rejected if all(reply.startswith("5") for reply in refused.values()) else NotSent
+        kind = Rejected if all(map(_FINAL_REFUSAL.match, refused.values())) else NotSent
         replies = "; ".join(f"{recipient}: {reply}" for recipient, reply in refused.items())
         raise kind(f"The e-mail was not sent: every recipient was refused ({excerpt(replies)}).")
     _expect(354, *session.docmd("DATA"))

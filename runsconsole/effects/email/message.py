@@ -11,6 +11,11 @@ from email.message import EmailMessage
 
 from runsconsole import Rejected
 
+MAX_LINE = 998  # RFC 5322, 2.1.1
+MAX_ADDRESS = 254  # RFC 5321, 4.5.3.1.3, less the angle brackets
+
+_THREADING = {"in-reply-to", "references"}
+_MESSAGE_IDS = re.compile(r"(<[!-;=?A-~]+@[!-;=?A-~]+> *)+")
 _BREAKS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]")
 # The library decodes "=?...?=" in a header value, which could smuggle in a line break.
 _ENCODED_WORD = re.compile(r"=\?[^?]*\?[bq]\?", re.IGNORECASE)
@@ -83,6 +88,8 @@ def parse_address(text: str) -> Address:
         and ("@" not in name or name.startswith('"'))
     ):
         raise ValueError(f"{text!r} is not one e-mail address")
+    if len(f"{local}@{domain}".encode()) > MAX_ADDRESS:
+        raise ValueError(f"the address {text[:40]!r}... is over the limit of {MAX_ADDRESS} bytes")
     return Address(name.strip().strip('"'), local, domain)
 
 
@@ -105,21 +112,30 @@ def _compose(key: str, sender: str, email: Email) -> Envelope:
             message[name] = addresses
     message["Subject"] = _one_line("subject", email.subject)
     message["Date"] = datetime.now(UTC)
+    identifier = message_id(key, sender)
+    # Message ids are written as they are: the library would fold a long one into encoded words.
+    verbatim = f"Message-ID: {identifier}\r\n"
     for name, value in email.headers.items():
         if not re.fullmatch(r"[!-9;-~]+", name) or _OURS.fullmatch(name.lower()):
             raise ValueError(f"{name!r} cannot be set as an extra header")
-        message[name] = _one_line(f"header {name}", value)
+        _one_line(f"header {name}", value)
+        if name.lower() not in _THREADING:
+            message[name] = value
+        elif _MESSAGE_IDS.fullmatch(value):
+            verbatim += f"{name}: " + "\r\n ".join(value.split()) + "\r\n"
+        else:
+            raise ValueError(f"the header {name} takes message ids, such as <a@example.org>")
     _add_content(message, email)
-    identifier = message_id(key, sender)
-    # Written as it is: the library would fold a long one into encoded words.
-    content = f"Message-ID: {identifier}\r\n".encode() + message.as_bytes()
+    content = verbatim.encode() + message.as_bytes()
+    if max(map(len, content.split(b"\r\n"))) > MAX_LINE:
+        raise ValueError(f"a header cannot be folded into lines of at most {MAX_LINE} bytes")
     return Envelope(author.addr_spec, recipients, identifier, content, international)
 
 
 def _add_content(message: EmailMessage, email: Email) -> None:
-    message.set_content(email.text)
+    message.set_content(email.text, cte=_transfer_encoding(email.text))
     if email.html is not None:
-        message.add_alternative(email.html, subtype="html")
+        message.add_alternative(email.html, subtype="html", cte=_transfer_encoding(email.html))
     for attachment in email.attachments:
         if not (kind := re.fullmatch(r"([\w.+-]+)/([\w.+-]+)", attachment.content_type)):
             raise ValueError(f"{attachment.content_type!r} is not a content type")
@@ -129,6 +145,11 @@ def _add_content(message: EmailMessage, email: Email) -> None:
             subtype=kind[2],
             filename=_one_line("file name", attachment.filename),
         )
+
+
+def _transfer_encoding(text: str) -> str | None:
+    """The library would pass NUL through as seven-bit text, which RFC 5322, 2.1 rules out."""
+    return "quoted-printable" if "\0" in text else None
 
 
 def _one_line(what: str, text: str) -> str:

@@ -1,7 +1,7 @@
 """Builds the requests of an `http_effect`."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 from pydantic_core import to_jsonable_python
 
-from runsconsole import Rejected, Secret
+from runsconsole import NotSent, Rejected, Secret
 from runsconsole.effects.http.calls import new_client
 from runsconsole.effects.http.templates import fill
 
@@ -20,6 +20,7 @@ class Endpoint:
     headers: Mapping[str, str]
     auth: str
     form: bool
+    base_url: Callable[[], str] | None
 
     @property
     def client(self) -> httpx.Client:
@@ -35,11 +36,12 @@ class Endpoint:
     ) -> httpx.Request:
         secret = credential.reveal().strip() if credential is not None else ""
         headers = {**self.headers, **(self._authorization(secret) if secret else {})}
+        base = self._base()
         try:
             content: dict[str, Any] = {"data" if self.form else "json": to_jsonable_python(body)}
             return self.client.build_request(
                 method,
-                fill(template, values),
+                base + fill(template, values),
                 headers=headers,
                 extensions={"secrets": [secret]},
                 **content,
@@ -50,6 +52,12 @@ class Endpoint:
                 f"The request was not sent: its address, headers or body cannot be encoded "
                 f"({type(error).__name__})."
             ) from None
+
+    def _base(self) -> str:
+        try:
+            return self.base_url().rstrip("/") if self.base_url else ""
+        except Exception as error:
+            raise NotSent(f"The request was not sent: base_url failed with {error!r}.") from error
 
     def _authorization(self, secret: str) -> dict[str, str]:
         match self.auth.lower():

@@ -19,6 +19,7 @@ def http_effect(
     label: str,
     *,
     url: str,
+    base_url: Callable[[], str] | None = None,
     method: str = "POST",
     lookup: str | None = None,
     found: Callable[[HttpResult], bool] | None = None,
@@ -38,8 +39,8 @@ def http_effect(
 
     docs/ready-made-effects.md explains the options.
     """
-    _check(url, lookup, found, undo)
-    endpoint = Endpoint(client, dict(headers or {}), auth, form)
+    _check(url, lookup, found, undo, relative=base_url is not None)
+    endpoint = Endpoint(client, dict(headers or {}), auth, form, base_url)
     deliver = partial(
         send, key_header=key_header, bare_key=bare_key, accept=accept, not_sent=not_sent
     )
@@ -79,10 +80,12 @@ def http_effect(
     return write
 
 
-def _check(url: str, lookup: str | None, found: object, undo: str | None) -> None:
+def _check(
+    url: str, lookup: str | None, found: object, undo: str | None, *, relative: bool
+) -> None:
     for option, template in (("url", url), ("lookup", lookup), ("undo", undo)):
         if template is not None:
-            check_template(option, template)
+            check_template(option, template, relative=relative)
     if lookup and not found and "{" not in lookup.partition("?")[0]:
         raise ValueError(
             "This lookup is a search, which answers 200 whether or not the write happened. "

@@ -11,8 +11,10 @@ _PLACEHOLDER = re.compile(r"\{([\w.]+)\}")
 _FIXED_HOST = re.compile(r"https?://[^/?#@{}\s]+([/?]|$)", re.IGNORECASE)
 
 
-def check_template(option: str, template: str) -> None:
-    if not _FIXED_HOST.match(template):
+def check_template(option: str, template: str, *, relative: bool) -> None:
+    if relative and not template.startswith("/"):
+        raise ValueError(f"With base_url, {option} must be a path that begins with /.")
+    if not relative and not _FIXED_HOST.match(template):
         # Not quoted, in case it holds a password.
         raise ValueError(
             f"{option} must begin with http:// or https:// and a host, with no placeholder or "

@@ -1,0 +1,36 @@
+from runs import credentials
+from runs.starting import start
+from runsconsole import workflow
+from runsconsole.effects import http_effect
+
+
+def test_a_ready_made_write_is_looked_up_after_a_crash_and_undone_by_its_result(
+    engine, web, settings, tmp_path
+):
+    settings.RUNSCONSOLE_HOME = tmp_path
+    credentials.put("pay-token", "sesame-123")
+    charge = http_effect(
+        "Charge through the engine",
+        url=f"{web.url}/customers/{{customer}}/charges",
+        lookup=f"{web.url}/by-key/{{key}}",
+        undo=f"{web.url}/charges/{{result.id}}",
+    )
+
+    @workflow("collect")
+    def collect(run) -> int:
+        token = run.secret("pay-token")
+        return run.effect("Charge", charge, {"cents": 5}, customer=1, credential=token).json()["id"]
+
+    web.reply = (200, '{"id": 7}', {})
+    run = start(collect)
+    engine.crash("after_send")
+    assert engine.settle(run).result == "7"
+    assert engine.recover(run, "roll_back").summary.endswith("Nothing is left in place.")
+
+    key = web.seen[0].headers["Idempotency-Key"].strip('"')
+    assert [(request.method, request.path) for request in web.seen] == [
+        ("POST", "/customers/1/charges"),
+        ("GET", f"/by-key/{key}"),
+        ("DELETE", "/charges/7"),
+    ]
+    assert {request.headers["Authorization"] for request in web.seen} == {"Bearer sesame-123"}
