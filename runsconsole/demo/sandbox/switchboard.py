@@ -58,10 +58,8 @@ class Switchboard:
             raise Refusal(503, "The lookup is down.")
 
     def look_up(self, record: Record | None, subject_field: str) -> Reply:
-        """Answer a lookup by key with the record, or with 404."""
+        """Answer a lookup by key with the record, or with null."""
         self.before_lookup(record[subject_field] if record else "")
-        if record is None:
-            raise Refusal(404, "No write has this key.")
         return Reply(record)
 
     def _fire(self, subject: str, *faults: Fault) -> Switch | None:

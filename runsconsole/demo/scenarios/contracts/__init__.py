@@ -1,0 +1,1 @@
+"""Extracts clauses from a folder of documents that may change while it is read."""

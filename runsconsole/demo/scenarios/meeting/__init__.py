@@ -1,0 +1,1 @@
+"""Books a meeting: one write that can be looked up, and one that cannot."""

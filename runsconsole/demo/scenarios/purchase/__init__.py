@@ -1,0 +1,1 @@
+"""Buys something that needs approval, while its price, reservation and token may all change."""
