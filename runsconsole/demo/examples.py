@@ -20,6 +20,11 @@ from runs.models import Run
 
 MODULES: list[str] = [
     # In the order in which they are staged.
+    "runsconsole.demo.scenarios.meeting.story",
+    "runsconsole.demo.scenarios.account.story",
+    "runsconsole.demo.scenarios.purchase.story",
+    "runsconsole.demo.scenarios.release.story",
+    "runsconsole.demo.scenarios.contracts.story",
 ]
 
 _OURS = {"approvals", "ledger", "runs", "runsconsole"}
