@@ -1,0 +1,1 @@
+"""The metrics page, and the address that Prometheus reads."""

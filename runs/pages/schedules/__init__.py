@@ -1,0 +1,1 @@
+"""The pages on which schedules are read and managed."""
