@@ -7,6 +7,7 @@ app_name = "runsconsole"
 urlpatterns = [
     path("api/", include("runs.api.urls")),
     path("", include("runs.pages.login")),
+    path("", include("runs.pages.inbox.urls")),
     path("", include("runs.pages.start.urls")),
     path("", include("runs.pages.schedules.urls")),
     path("", include("runs.pages.metrics.urls")),

@@ -14,6 +14,11 @@ from runs.models import Bulk, BulkEntry
 State = BulkEntry.State
 
 
+def title_of(bulk: Bulk) -> str:
+    name = bulk.credential
+    return f"Renew the credential {name}" if name else offers.LABELS[bulk.action]
+
+
 @dataclass
 class Tally:
     bulk: Bulk
@@ -26,8 +31,7 @@ class Tally:
 
     @property
     def title(self) -> str:
-        name = self.bulk.credential
-        return f"Renew the credential {name}" if name else offers.LABELS[self.bulk.action]
+        return title_of(self.bulk)
 
     @property
     def total(self) -> int:

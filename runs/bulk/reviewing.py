@@ -11,6 +11,7 @@ from ledger import clock
 from ledger.errors import Invalid, NotAllowed, Refused
 from ledger.text import clean
 from runs.bulk import acting, confirming
+from runs.bulk.receipt import title_of
 from runs.models import Bulk, BulkEntry, Run
 from runs.recovery import decisions
 from runs.recovery.actions import MAX_REASON
@@ -34,7 +35,7 @@ def open_requests(user: Any) -> list[dict[str, Any]]:
     rows = asked(user, Role.VIEWER).values("bulk")
     found = list(rows.annotate(count=Count("pk"), expires_at=Min("approval__expires_at")))
     bulks = Bulk.objects.select_related("requested_by").in_bulk([row["bulk"] for row in found])
-    whole = [{**row, "bulk": bulks[row["bulk"]]} for row in found]
+    whole = [{**row, "bulk": (b := bulks[row["bulk"]]), "title": title_of(b)} for row in found]
     return sorted(whole, key=lambda row: row["bulk"].confirmed_at)
 
 

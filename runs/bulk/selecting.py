@@ -1,5 +1,6 @@
 """Fixes a selection as a preview. Runs that match later are no part of it."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -35,6 +36,12 @@ def of_runs(user: Any, action: str, runs: QuerySet[Run], selection: str, **about
         if not roles.covers(grants, Role.OPERATOR, entry.workflow):
             leave_out(entry, f"It takes the operator role for the workflow {entry.workflow}.")
     return _save(user, action, selection, entries, about)
+
+
+def budget_limit(text: str) -> str:
+    if not re.fullmatch(r"[0-9]{1,18}(\.[0-9]{1,9})?", text.strip()):
+        raise Invalid("A budget's limit is a number of 0 or more, such as 2500 or 12.50.")
+    return text.strip()
 
 
 def of_items(

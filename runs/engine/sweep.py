@@ -13,6 +13,7 @@ from approvals.models import Approval
 from ledger import audit, clock
 from ledger.models import Blocker
 from runs import credentials, standing
+from runs.bulk import working as bulk
 from runs.causes import Cause
 from runs.engine import children, errands, lease, presence
 from runs.limits import admission
@@ -75,7 +76,7 @@ def for_each_locked(runs: QuerySet[Run], change: Callable[[Run], object]) -> Non
 
 def is_idle() -> bool:
     due = Q(state__in=MOVING) | Q(due_at__lte=clock.now()) | Q(tell_parent=True)
-    return not (Run.objects.filter(due).exists() or errands.due().exists())
+    return not (Run.objects.filter(due).exists() or errands.due().exists() or bulk.due().exists())
 
 
 @chore(every=0.5)
@@ -134,6 +135,10 @@ def end_overdue_runs() -> None:
 @chore(every=2)
 def call_up_runs_whose_turn_has_come() -> None:
     for_each_locked(admission.first_in_line(), admission.call_up)
+
+
+chore(every=0.5)(bulk.work_in_background)
+chore(every=600)(bulk.forget_old_previews)
 
 
 @chore(every=1)

@@ -7,11 +7,12 @@ from typing import Any
 from django.db.models import BooleanField, Count, ExpressionWrapper, F, Min, Q, QuerySet, Window
 from django.db.models.functions import RowNumber
 
-from runs.inbox import wording
+from runs.inbox.wording import Wording, headline, wording
 from runs.models import Run
 from runs.searching.filters import RunFilter
 from runs.searching.query import Search
 from runs.states import State
+from runs.values.plain import digest
 
 MAX_GROUPS = 40
 OLDEST = 3
@@ -31,12 +32,16 @@ class Group:
     oldest: list[Run] = field(default_factory=list)
 
     @property
-    def wording(self) -> wording.Wording:
-        return wording.wording(self.cause, for_reviewer=self.for_reviewer)
+    def id(self) -> str:
+        return f"group-{digest([self.cause, self.subject, self.for_reviewer])[:12]}"
+
+    @property
+    def wording(self) -> Wording:
+        return wording(self.cause, for_reviewer=self.for_reviewer)
 
     @property
     def headline(self) -> tuple[str, str, str]:
-        return wording.headline(self.wording, self.count, self.subject)
+        return headline(self.wording, self.count, self.subject)
 
     def __str__(self) -> str:
         return "".join(self.headline)
@@ -81,3 +86,12 @@ def _oldest(runs: QuerySet[Run]) -> QuerySet[Run]:
     first = runs.annotate(place=place).filter(place__lte=OLDEST).values_list("pk", flat=True)
     rows = Run.objects.filter(pk__in=list(first)).defer("input", "result")
     return rows.prefetch_related("owner").order_by("needs_person_since")
+
+
+def by_owner(user: Any, wanted: RunFilter) -> dict[str, int]:
+    """How many runs need a person: of all, of the user's own, and of nobody's."""
+    return Search(user, replace(wanted, owner="", needs="person")).runs.aggregate(
+        all=Count("*"),
+        mine=Count("pk", filter=Q(owner=user)),
+        nobody=Count("pk", filter=Q(owner=None)),
+    )

@@ -72,6 +72,11 @@ class RunFilter:
         given = {each.name: (getattr(self, each.name), each.default) for each in fields(self)}
         return {name: value for name, (value, default) in given.items() if value != default}
 
+    def without(self, name: str) -> Self:
+        """A subject means nothing without its cause."""
+        gone = (name, "subject") if name == "cause" else (name,)
+        return self.parse({key: value for key, value in self.params().items() if key not in gone})
+
     def query_string(self) -> str:
         return urlencode(self.params())
 

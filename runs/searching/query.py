@@ -29,6 +29,11 @@ def visible(user: Any, role: str = Role.VIEWER) -> QuerySet[Run]:
     return Run.objects.all() if names is None else Run.objects.filter(workflow__in=names)
 
 
+def workflow_names(user: Any) -> list[str]:
+    """Those that have runs, which may be more than this process has the code of."""
+    return sorted(visible(user).values_list("workflow", flat=True).distinct())
+
+
 class Search:
     """One search by one person. Each part is queried only when it is asked for."""
 

@@ -1,0 +1,62 @@
+"""The inbox."""
+
+from dataclasses import replace
+
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.debug import sensitive_post_parameters
+
+from approvals.models import Role
+from runs.bulk import offers, receipt
+from runs.inbox import groups, renewing
+from runs.pages.guard import PageRequest, page
+from runs.pages.inbox.returning import back, refusal_as_message
+from runs.recovery.request import ACTIONS
+from runs.searching.filters import ME, NOBODY, RunFilter
+from runs.searching.query import Search
+from runs.states import State
+
+
+@page()
+def inbox(request: PageRequest) -> HttpResponse:
+    given = RunFilter.parse(request.GET)
+    wanted = RunFilter(owner=given.owner, workflow=given.workflow)
+    found = groups.inbox(request.user, wanted)
+    counts = Search(request.user, replace(wanted, owner="")).counts
+    owned = groups.by_owner(request.user, wanted)
+    context = {
+        "inbox": found,
+        "wanted": wanted,
+        "tabs": [
+            (None, "Everyone's", owned["all"]),
+            (ME, "Mine", owned["mine"]),
+            (NOBODY, "Without an owner", owned["nobody"]),
+        ],
+        "groups": [_offered(request, group) for group in found.groups],
+        "stats": [
+            (state, counts.get(state, 0))
+            for state in (State.RUNNING, State.QUEUED, State.RETRYING, State.WAITING)
+        ],
+        "has_runs": bool(counts),
+        "bulks": receipt.under_way(request.user),
+    }
+    return render(request, "runsconsole/inbox/inbox.html", context)
+
+
+def _offered(
+    request: PageRequest, group: groups.Group
+) -> tuple[groups.Group, bool, list[tuple[str, str, int]]]:
+    may_act = any(request.visitor.may(Role.OPERATOR, name) for name in group.workflows)
+    names = group.wording.actions
+    return group, may_act, [(name, offers.LABELS[name], ACTIONS.get(name, 1)) for name in names]
+
+
+@page(Role.OPERATOR, methods=("POST",))
+@sensitive_post_parameters("value")
+def renew_credential(request: PageRequest) -> HttpResponse:
+    with refusal_as_message(request):
+        name, value = request.POST.get("name", ""), request.POST.get("value", "")
+        return redirect(
+            "runsconsole:bulk", renewing.renew(request.user, name, value, back(request)).pk
+        )
+    return redirect(back(request))

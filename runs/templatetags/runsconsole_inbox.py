@@ -1,0 +1,60 @@
+"""The panels that the inbox adds to other pages, and the filters of its own."""
+
+from typing import Any
+
+from django import template
+
+from approvals import roles
+from approvals.models import Role
+from ledger.models.effect import Outcome
+from runs.bulk import reviewing
+from runs.engine.effects.write import named_arguments
+from runs.inbox import owning
+from runs.models import Run
+from runs.searching.exporting import value_of
+from runs.values.plain import shown
+
+register = template.Library()
+NOTES_SHOWN = 8
+
+
+@register.inclusion_tag("runsconsole/inbox/owner_panel.html", takes_context=True)
+def owner_panel(context: Any, run: Run) -> dict[str, Any]:
+    visitor = context.request.visitor
+    may_own = visitor.may(Role.OPERATOR, run.workflow)
+    notes = list(owning.history(run)[: NOTES_SHOWN + 1])
+    return {
+        "run": run,
+        "user": visitor.user,
+        "operators": roles.holders(Role.OPERATOR, run.workflow)[:200] if may_own else (),
+        "may_own": may_own,
+        "may_note": owning.may_note(visitor.grants, run),
+        "notes": notes[:NOTES_SHOWN],
+        "has_more": len(notes) > NOTES_SHOWN,
+        "limit": owning.MAX_NOTE,
+    }
+
+
+@register.inclusion_tag("runsconsole/bulk/requests.html", takes_context=True)
+def bulk_requests(context: Any) -> dict[str, Any]:
+    return {"requests": reviewing.open_requests(context.request.user)}
+
+
+@register.filter
+def stored_value(stored: str | None) -> str:
+    return value_of(stored, 160)
+
+
+@register.filter
+def stored_arguments(stored: str) -> str:
+    return shown(named_arguments(stored), 600)
+
+
+@register.filter
+def outcome_label(outcome: str) -> str:
+    return str(Outcome(outcome).label)
+
+
+@register.filter
+def sum_of(tally: Any, states: str) -> int:
+    return int(tally.of(*states.split()))
