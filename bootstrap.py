@@ -91,12 +91,14 @@ def environment_for(python: str | None, folder: str | None) -> Path:
     return ROOT / f".venv-{subprocess.check_output([python, '-c', ask], text=True).strip()}"
 
 
-def sync(venv: Path, python: str | None, *, dev: bool) -> None:
+def sync(venv: Path, python: str | None, *, dev: bool, demo: bool) -> None:
     os.environ["UV_PROJECT_ENVIRONMENT"] = str(venv)
     os.environ.pop("VIRTUAL_ENV", None)
     # Inexact, so that the packages that your own workflows need stay installed.
     command = [find_uv(), "sync", "--frozen", "--inexact"]
     command += ["--all-extras"] if dev else ["--no-dev"]
+    if demo:
+        command += ["--extra", "demo"]
     if Path(program(venv, "runsconsole")).exists():
         command += ["--quiet", *(["--python", python] if python else [])]
     else:
@@ -139,7 +141,7 @@ def main(arguments: list[str]) -> int:
         return 0
     python = find_python(options["--python"]) if "--python" in options else None
     venv = environment_for(python, options.get("--venv"))
-    sync(venv, python, dev=arguments[0] in {"test", "lint"})
+    sync(venv, python, dev=arguments[0] in {"test", "lint"}, demo=arguments[0] == "demo")
     if arguments[0] == "test":
         return test(venv, arguments[1:])
     if arguments[0] == "lint":
