@@ -7,6 +7,8 @@ app_name = "runsconsole"
 urlpatterns = [
     path("api/", include("runs.api.urls")),
     path("", include("runs.pages.login")),
+    path("", include("runs.pages.run.urls")),
+    path("", include("runs.pages.agent")),
     path("", include("runs.pages.inbox.urls")),
     path("", include("runs.pages.start.urls")),
     path("", include("runs.pages.schedules.urls")),

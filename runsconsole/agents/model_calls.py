@@ -68,6 +68,7 @@ class ModelCalls:
                     raise Retryable(str(error), getattr(error, "retry_after", None)) from error
                 raise
             return {
+                "heard": directions[-1]["id"] if directions else self._last_direction,
                 "tokens": response.usage.total_tokens,
                 "directions": directions,
                 "tools": self._tools.offered_among(ctx, response),
@@ -78,8 +79,8 @@ class ModelCalls:
         # may name the time of day; all else in them comes from earlier records.
         record = await session.step(session.names.model_call, ask, session.task)
         await session.bridge.ask(session.run.spend, session.budget, record["tokens"])
+        self._last_direction = record["heard"]
         if record["directions"]:
-            self._last_direction = record["directions"][-1]["id"]
             ctx.messages.append(ModelRequest(_told(record["directions"])))
         [response] = ModelMessagesTypeAdapter.validate_json(json.dumps([record["response"]]))
         assert isinstance(response, ModelResponse)

@@ -24,6 +24,7 @@ MODULES: list[str] = [
     "runsconsole.demo.scenarios.account.story",
     "runsconsole.demo.scenarios.purchase.story",
     "runsconsole.demo.scenarios.release.story",
+    "runsconsole.demo.support_agent.story",
     "runsconsole.demo.scenarios.contracts.story",
 ]
 

@@ -12,8 +12,10 @@ from pathlib import Path
 from runsconsole.demo.sandbox.accounts import Accounts
 from runsconsole.demo.sandbox.caldav import CalDav
 from runsconsole.demo.sandbox.fleet import Fleet
+from runsconsole.demo.sandbox.helpdesk import Helpdesk
 from runsconsole.demo.sandbox.identity import Identity
 from runsconsole.demo.sandbox.mail import Mail
+from runsconsole.demo.sandbox.model import ScriptedModel
 from runsconsole.demo.sandbox.routing import Reply, Routes, mount
 from runsconsole.demo.sandbox.server import Server
 from runsconsole.demo.sandbox.shop import Shop
@@ -23,8 +25,10 @@ SERVICES = {
     "accounts": Accounts,
     "caldav": CalDav,
     "fleet": Fleet,
+    "helpdesk": Helpdesk,
     "identity": Identity,
     "mail": Mail,
+    "model": ScriptedModel,
     "shop": Shop,
 }
 
