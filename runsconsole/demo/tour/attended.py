@@ -9,8 +9,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from django.db import connection
-
 from ledger import conf
 from ledger.models import Effect
 from runs.models import Run
@@ -68,7 +66,7 @@ def run_attended(
             stage = examples.Stage(
                 conf.home(), sandbox_address(), operator, servers, _killer(story), say, ending
             )
-            staging = threading.Thread(target=_stage_all, args=[stage], daemon=True)
+            staging = threading.Thread(target=stage_all, args=[stage], daemon=True)
             try:
                 story.play()
                 if story.is_in_doubt():
@@ -124,7 +122,7 @@ def _killer(story: Story) -> Callable[[], int]:
     return kill_worker
 
 
-def _stage_all(stage: examples.Stage) -> None:
+def stage_all(stage: examples.Stage) -> None:
     for name in examples.MODULES:
         short = name.removeprefix("runsconsole.demo.")
         try:
@@ -137,4 +135,3 @@ def _stage_all(stage: examples.Stage) -> None:
             log.debug("The example %s failed.", short, exc_info=True)
             stage.say(f"The example {short} could not be staged: {type(error).__name__}: {error}")
     stage.say("The examples are staged. The inbox lists the runs that need a person.")
-    connection.close()

@@ -41,12 +41,14 @@ class Guide:
         else:
             turn = "review" if asked else "ask" if writes.exists() else "other"
         needed = Role.REVIEWER if turn == "review" else Role.OPERATOR
+        books = read_books()
         context = {
             **vars(self),
             "turn": turn,
             "run": run,
             "asked": asked,
-            "books": read_books(),
+            "books": books,
+            "is_posted": self.unknown in books.numbers,
             "login": "" if roles.has_role(request.user, needed) else self.names[needed],
             "path": PATH,
         }
