@@ -53,6 +53,10 @@ def enter(scope: Scope, body: Callable[[], str]) -> str:
             if scope.stopped:
                 raise scope.stopped from None
             scope.raise_if_stopped()
+            if not scope.turn.dry:
+                # The code may have failed over a recorded value that no longer holds.
+                for each in scope.chain:
+                    assumptions.check(each, on_resume_only=True)
         raise failures.stop_for(itself, error) from None
     finally:
         approval_given.reset(token)

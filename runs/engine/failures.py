@@ -26,7 +26,7 @@ _TRANSIENT = {
     *("APIConnectionError", "ClientConnectionError", "SMTPServerDisconnected"),
 }
 _SPEAK_FOR_THEMSELVES = ("runs.", "ledger.")
-_ENGINE = str(Path(__file__).parent)
+_ENGINE = f"{Path(__file__).parent.parent}/"
 
 
 def is_shutdown(error: BaseException) -> bool:
