@@ -32,6 +32,8 @@ def serve(
         _serve_without_celery(until_idle, ready)
     # Its warning about root advises an option that we lack. It still refuses root with pickle.
     warnings.filterwarnings("ignore", category=SecurityWarning)
+    # Celery would run Django's checks, which import every page.
+    os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
     worker = current_app.Worker(concurrency=concurrency, pool="threads", quiet=True)
     # Celery installs its own signal handlers here, as it starts.
     vars(worker)["install_platform_tweaks"] = lambda _: _handle_signals()

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import django
+from django.apps import apps
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, ManagementUtility, get_commands
 
@@ -57,6 +58,10 @@ def _run(arguments: list[str]) -> None:
         # Nothing is signed, and these should leave no data folder behind.
         os.environ.setdefault("RUNSCONSOLE_SECRET_KEY", "unused")
     django.setup()
+    if apps.is_installed("runsconsole.embedding"):
+        # Another project's settings: its `start` is not ours, nor is its database ours to migrate.
+        ManagementUtility(["django-admin", "runsconsole", *arguments]).execute()
+        return
 
     if command in _HELP_FLAGS or arguments == ["help"]:
         sys.stdout.write(overview())
