@@ -79,6 +79,8 @@ def _receive(call: Call, timeout: float | None) -> str:
     stored = call.turn.writer.locked(take)
     if stored is None:
         message = f"It waits for the signal {call.given_name}."
-        raise call.stop(Cause.SIGNAL, message, Blocker.State.WAITING, wake_at=deadline)
+        raise call.stop(
+            Cause.SIGNAL, message, Blocker.State.WAITING, wake_at=deadline, subject=call.given_name
+        )
     call.recorded()
     return stored
