@@ -92,7 +92,7 @@ def field_for(part: Schema, initial: Any, **options: Any) -> forms.Field:
         return OneOf([True, False], initial, **options)
     if kind in ("integer", "number"):
         return (Whole if kind == "integer" else Real)(initial=initial, **options)
-    if either == {"number", "string"} and _is_decimal(part):
+    if either == {"number", "string"}:  # how pydantic writes a Decimal
         return Amount(initial=initial, widget=forms.TextInput({"inputmode": "decimal"}), **options)
     if kind == "string":
         return Text(initial=initial, strip=False, widget=_text_widget(part, initial), **options)
@@ -104,11 +104,6 @@ def field_for(part: Schema, initial: Any, **options: Any) -> forms.Field:
     options["help_text"] = f"{options.get('help_text', '')} {hint}".strip()
     widget = forms.Textarea({"rows": 4, "class": "mono", "spellcheck": "false"})
     return Json(initial=text, widget=widget, **options)
-
-
-def _is_decimal(part: Schema) -> bool:
-    """Pydantic writes a Decimal as a number or a string of digits."""
-    return any("pattern" in each for each in part["anyOf"])
 
 
 def _text_widget(part: Schema, initial: Any) -> forms.Widget:

@@ -13,6 +13,7 @@ _WORDS = {
     "part": "partial_complete partial skipped frozen",
     "bad": "failed failed_closed error",
 }
+TIERS = {1: "busy", 2: "warn", 3: "review"}
 _TONES = {word: tone for tone, words in _WORDS.items() for word in words.split()}
 
 

@@ -9,6 +9,7 @@ from django.db.models import Model, QuerySet
 from approvals import roles
 from approvals.models import Role
 from ledger.errors import NotAllowed, NotFound
+from runs.engine.presence import is_dead
 from runs.models import Run, Worker
 
 M = TypeVar("M", bound=Model)
@@ -28,7 +29,8 @@ class Visitor:
     @cached_property
     def workers(self) -> set[str]:
         """The names of the workers that are alive."""
-        return set(Worker.alive().values_list("name", flat=True))
+        # With the last worker gone, nobody is left to write its death down.
+        return {name for name in Worker.alive().values_list("name", flat=True) if not is_dead(name)}
 
     def may(self, role: str, workflow: str | None = None) -> bool:
         return roles.covers(self.grants, role, workflow)

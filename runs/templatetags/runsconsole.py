@@ -9,10 +9,14 @@ from django.utils.html import format_html, format_html_join
 from runs.models import Run
 from runs.pages import navigation as menu
 from runs.pages import times, tones
+from runs.states import State
 
 register = template.Library()
 register.filter("tone", tones.tone)
 register.filter("exact", times.exact)
+register.filter("state_label", lambda state: State(state).label)
+register.filter("tier_label", lambda tier: f"Tier {tier}")
+register.filter("tier_tone", lambda tier: tones.TIERS[tier])
 
 
 @register.simple_tag(takes_context=True)
@@ -59,7 +63,7 @@ def bar(total: float, **parts: float) -> str:
     """A progress bar whose parts are named by tone. Put the figures in words beside it."""
     shapes, left = [], 0.0
     for tone, amount in parts.items():
-        if total and amount:
+        if float(total or 0) > 0 and float(amount or 0) > 0:
             width = 100 * float(amount) / float(total)
             shapes.append((tone, f"{left:.2f}", f"{max(width, 0.4):.2f}"))
             left += width

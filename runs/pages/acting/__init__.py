@@ -1,0 +1,1 @@
+"""Taking a recovery action: its preview, its form and its receipt."""

@@ -1,0 +1,32 @@
+"""The receipt of an action: its audit event, and where the run stands now."""
+
+from uuid import UUID
+
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from ledger.errors import NotFound
+from ledger.models import AuditEvent
+from runs.pages.guard import PageRequest, page
+from runs.pages.polling import status
+from runs.pages.run.standing import standing
+from runs.recovery.options import LABELS
+
+
+@page()
+def receipt(request: PageRequest, run_id: UUID, number: int) -> HttpResponse:
+    run = request.visitor.run(run_id)
+    event = AuditEvent.objects.filter(ledger_id=run.ledger_id, number=number, kind="action").first()
+    if event is None:
+        raise NotFound(f"The run has no receipt with the number {number}.")
+    label = LABELS.get(event.data["action"], event.data["action"])
+    context = {
+        "run": run,
+        "event": event,
+        "label": label,
+        "summary": event.message.removeprefix(f"{label}: "),
+        "standing": standing(run, request.visitor.workers),
+        "new_run": run.restarts.first() if event.data["action"] == "restart" else None,
+    }
+    over = run.ended_at is not None and run.needs_person_since is None
+    return render(request, "runsconsole/acting/receipt.html", context, status=status(request, over))

@@ -1,0 +1,49 @@
+"""A run's outputs: the list, a preview, and the difference between two versions."""
+
+import difflib
+from dataclasses import dataclass
+from itertools import islice
+
+from django.core.paginator import Page, Paginator
+from django.db.models import Case, When
+
+from ledger.models import Artifact
+from runs.models import Run
+
+LISTED, PREVIEW_BYTES = 12, 100_000
+# Comparing takes time that grows with the square of the lines that differ.
+DIFF_BYTES, DIFF_LINES = 2**20, 3000
+_MARKS = {"+": "good", "-": "warn", "@": "idle"}
+
+
+@dataclass(frozen=True)
+class Preview:
+    text: str
+    is_cut: bool
+
+
+def current(run: Run, page: str | None) -> "Page[Artifact]":
+    rows = Artifact.objects.filter(ledger_id=run.ledger_id).exclude(fate=Artifact.Fate.SUPERSEDED)
+    kinds = Case(*(When(kind=kind, then=n) for n, kind in enumerate(Artifact.Kind.values)))
+    return Paginator(rows.defer("content").order_by(kinds, "-pk"), LISTED).get_page(page)
+
+
+def preview(artifact: Artifact) -> Preview | None:
+    if not artifact.is_text:
+        return None
+    return Preview(_text(artifact, PREVIEW_BYTES), artifact.size > PREVIEW_BYTES)
+
+
+def diff(old: Artifact, new: Artifact) -> list[tuple[str, str]] | None:
+    """Lines with their tones, or None if the two are not text or differ too widely to compare."""
+    if not (old.is_text and new.is_text) or max(old.size, new.size) > DIFF_BYTES:
+        return None
+    before, after = (_text(each, DIFF_BYTES).splitlines() for each in (old, new))
+    if max(len(before), len(after)) > DIFF_LINES:
+        return None
+    lines = islice(difflib.unified_diff(before, after, lineterm=""), 2, None)
+    return [(_MARKS.get(line[0], ""), line) for line in lines]
+
+
+def _text(artifact: Artifact, limit: int) -> str:
+    return bytes(artifact.content)[:limit].decode(errors="replace").replace("\0", "\ufffd")

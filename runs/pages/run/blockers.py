@@ -1,0 +1,117 @@
+"""What holds a run up, grouped by cause, with who can end it and how."""
+
+from dataclasses import dataclass, field
+
+from django.db.models import Case, Count, Min, Q, When
+
+from approvals.models import Approval
+from ledger.models import Blocker
+from runs.causes import FAILURES, Cause
+from runs.models import Run
+from runs.pages.acting.links import action_url
+from runs.pages.people import Names
+from runs.pages.tones import tone
+from runs.recovery.options import Option
+
+GROUPS, ROWS_EACH, SAMPLE = 8, 3, 40
+_ORDER = ("blocked", "failed", "awaiting_approval", "retrying", "waiting")
+# What is worth a button beside a blocker. The planner says whether each is legal.
+_REMEDIES: dict[str, tuple[str, ...]] = {
+    Cause.UNKNOWN_EFFECT: ("verify", "confirm_effect", "repeat_effect", "skip"),
+    Cause.UNPROVEN_ABSENT: ("verify", "confirm_effect", "repeat_effect", "skip"),
+    Cause.LOST_RESULT: ("confirm_effect", "skip"),
+    Cause.DRIFT: ("refresh", "keep_frozen"),
+    Cause.QUESTION: ("answer", "skip"),
+    Cause.BUDGET: ("change_rule", "skip"),
+    Cause.CHANGED_CALL: ("replay", "override"),
+    Cause.CHANGED_EFFECT: ("override", "repeat_effect"),
+    Cause.UNREACHED: ("resume", "override"),
+    Cause.BACKOFF: ("retry",),
+    Cause.CHILD_FAILED: ("skip",),
+}
+_FOR_THE_WHOLE_RUN = ("refresh", "change_rule", "replay")
+_ENDED_BY: dict[str, str] = {
+    Cause.SIGNAL: "Whoever sends the signal: another system, or an operator.",
+    Cause.CHILD: "It goes on by itself when the child run ends.",
+    Cause.CREDENTIAL: "Whoever can renew the credential.",
+}
+
+
+@dataclass
+class Row:
+    blocker: Blocker
+    approval: Approval | None
+    ended_by: str
+    remedies: list[tuple[Option, str]]
+
+
+@dataclass
+class Group:
+    cause: str
+    state: str
+    count: int
+    rows: list[Row] = field(default_factory=list)
+
+    @property
+    def label(self) -> str:
+        return Cause(self.cause).label
+
+    @property
+    def tone(self) -> str:
+        return "bad" if self.cause in FAILURES else tone(self.state)
+
+    @property
+    def others(self) -> int:
+        return self.count - len(self.rows)
+
+
+def groups(run: Run, options: dict[str, Option], reviewers: Names) -> list[Group]:
+    mine = Blocker.objects.filter(ledger_id=run.ledger_id, state__in=_ORDER)
+    counted = mine.values_list("cause", "state").annotate(Count("pk"), Min("pk"))
+    leading = sorted(counted, key=lambda row: (row[0] != run.cause, _ORDER.index(row[1]), row[3]))
+    found = {(cause, state): Group(cause, state, n) for cause, state, n, _ in leading[:GROUPS]}
+    leads = Q(pk__in=[row[3] for row in leading[:GROUPS]])
+    stuck = Q(state__in=Blocker.STUCK)
+    rows = list(
+        mine.order_by(Case(When(leads, then=0), When(stuck, then=1), default=2), "pk")[:SAMPLE]
+    )
+    requests = (
+        Approval.objects.filter(ledger_id=run.ledger_id, state=Approval.State.PENDING)
+        .filter(Q(pk__in=[row.request for row in rows]) | Q(path__in=[row.path for row in rows]))
+        .select_related("requested_by")
+        .defer("terms", "details")
+    )
+    asked = {key: each for each in requests for key in (each.pk, each.path) if key}
+    for row in rows:
+        group = found.get((row.cause, row.state))
+        if group and len(group.rows) < ROWS_EACH:
+            approval = asked.get(row.request or row.path)
+            remedies = [] if approval else _remedies(run, row, options)
+            group.rows.append(Row(row, approval, _ended_by(row, approval, reviewers), remedies))
+    return list(found.values())
+
+
+def _ended_by(row: Blocker, approval: Approval | None, reviewers: Names) -> str:
+    if approval and (deciders := reviewers.without(approval.requested_by)):
+        return f"A reviewer: {deciders}."
+    if approval:
+        return "Nobody yet: an admin must give another person the reviewer role."
+    usual = "An operator." if row.state in Blocker.STUCK else "It goes on by itself."
+    return _ENDED_BY.get(row.cause, usual)
+
+
+def _remedies(run: Run, row: Blocker, options: dict[str, Option]) -> list[tuple[Option, str]]:
+    names = _REMEDIES.get(row.cause, ("retry", "skip") if row.state in Blocker.STUCK else ())
+    if not (row.scope or row.detail.get("has_default")):
+        names = tuple(name for name in names if name != "skip")
+    return [
+        (options[name], action_url(run, name, *_target(row, name)))
+        for name in names
+        if options[name].available
+    ]
+
+
+def _target(row: Blocker, name: str) -> tuple[str, str]:
+    if name in _FOR_THE_WHOLE_RUN or not row.item_key:
+        return "", ""
+    return row.step, row.item_key

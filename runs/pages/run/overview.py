@@ -1,0 +1,81 @@
+"""The run page. It reads counters and first rows, so its cost does not grow with the run."""
+
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Case, When
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from approvals.models import Approval, Role
+from ledger.models import Budget, Resume
+from runs.models import Run
+from runs.pages.guard import PageRequest, page
+from runs.pages.people import names_with_role
+from runs.pages.polling import status
+from runs.pages.run import artifacts, assumptions, blockers, effects, raw, timeline, work
+from runs.pages.run.rows import First, first
+from runs.pages.run.standing import standing
+from runs.pages.run.tiers import tiers
+from runs.recovery.gathering import gather
+from runs.recovery.planner import plan
+from runs.recovery.request import Request
+
+_REPORT = {"reused": "Reused", "rechecked": "Checked again", "redone": "Redone"}
+
+
+@page()
+def run_page(request: PageRequest, run_id: UUID) -> HttpResponse:
+    run = request.visitor.run(run_id)
+    facts = gather(run, Request())
+    options = plan(facts)
+    reviewers = names_with_role(Role.REVIEWER, run.workflow)
+    approvals = _approvals(run)
+    batches = work.batches(run)
+    groups = blockers.groups(run, options, reviewers)
+    over = bool(run.ended_at) and not run.needs_person_since
+    over = over and not any(each.state == Approval.State.PENDING for each in approvals.rows)
+    context = {
+        "run": run,
+        "facts": facts,
+        "over": over,
+        "standing": standing(run, request.visitor.workers),
+        "may_act": request.visitor.may(Role.OPERATOR, run.workflow),
+        "operators": names_with_role(Role.OPERATOR, run.workflow),
+        "reviewers": reviewers,
+        "tiers": tiers(options),
+        "recommended": next((each for each in options.values() if each.recommended), None),
+        "groups": groups,
+        "checkpoint": work.last_checkpoint(run),
+        "batches": batches,
+        "steps": work.steps(run, batches.rows),
+        "ledger": work.ledger(run, facts.items) if any(facts.items.values()) else None,
+        "effects": effects.notable(run),
+        "assumptions": assumptions.of(run),
+        "artifacts": artifacts.current(run, request.GET.get("page")),
+        "approvals": approvals,
+        "budgets": first(Budget.objects.filter(ledger_id=run.ledger_id).order_by("name"), 20),
+        "children": first(run.children.defer("input", "result").order_by("ended_at", "pk"), 8),
+        "restarted_as": run.restarts.values_list("pk", flat=True).first(),
+        "resume": _resume(run),
+        "timeline": timeline.of(run, request.visitor.workers, request.GET.get("before", "")),
+        "raw": raw.of(run),
+    }
+    return render(request, "runsconsole/run/page.html", context, status=status(request, over))
+
+
+def _approvals(run: Run) -> First:
+    rows = Approval.objects.filter(ledger_id=run.ledger_id).select_related("decided_by")
+    open_first = Case(When(state=Approval.State.PENDING, then=0), default=1)
+    return first(rows.defer("terms", "details").order_by(open_first, "-requested_at"), 6)
+
+
+def _resume(run: Run) -> dict[str, Any] | None:
+    last = Resume.objects.filter(ledger_id=run.ledger_id).order_by("-fence").first()
+    if last is None:
+        return None
+    parts = [
+        (label, last.counts.get(key, 0), last.examples.get(key, [])[:10])
+        for key, label in _REPORT.items()
+    ]
+    return {"at": last.at, "worker": last.worker, "parts": parts}

@@ -1,0 +1,102 @@
+"""What a run has done and has yet to do: batches, steps and items."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import OuterRef, Subquery
+from django.db.models.functions import Coalesce
+
+from ledger.models import Batch, Blocker, Checkpoint, Effect, Item
+from ledger.models.item import LEFT_OUT
+from ledger.models.root import CURRENT
+from runs.models import Run
+from runs.pages.run.rows import First, first
+from runs.pages.tones import tone
+
+BATCHES, STEPS, ITEMS = 8, 12, 4
+_CALL = ("name", "item_key", "at", "seq")
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    word: str
+    tone: str
+    at: datetime | None = None
+    note: str = ""
+
+
+def batches(run: Run) -> First:
+    rows = Batch.objects.filter(ledger_id=run.ledger_id).exclude(path=LEFT_OUT)
+    return first(rows.order_by("pk"), BATCHES)
+
+
+def last_checkpoint(run: Run) -> Checkpoint | Effect | None:
+    step = Checkpoint.objects.filter(CURRENT, ledger_id=run.ledger_id)
+    write = Effect.objects.filter(CURRENT, ledger_id=run.ledger_id, state=Effect.State.HAPPENED)
+    latest = [rows.only(*_CALL).order_by("-seq").first() for rows in (step, write)]
+    return max(filter(None, latest), key=lambda call: call.seq, default=None)
+
+
+def ledger(run: Run, counts: dict[str, int]) -> list[tuple[str, int, list[Item]]]:
+    """Each state with its count and first items."""
+    items = Item.objects.filter(ledger_id=run.ledger_id).defer("result").order_by("pk")
+    return [
+        (state, counts[state], list(items.filter(state=state)[:ITEMS])) for state in Item.COUNTED
+    ]
+
+
+def steps(run: Run, its_batches: list[Batch]) -> First:
+    """The run's own latest calls, then the one it stands at, then the rest of its outline."""
+    own = {"ledger_id": run.ledger_id, "scope": ""}
+    calls = Checkpoint.objects.filter(CURRENT, **own).exclude(path__endswith="/~timeout")
+    writes = Effect.objects.filter(CURRENT, state=Effect.State.HAPPENED, **own)
+    stop = Blocker.objects.filter(**own).exclude(state="released").only("path", "step", "state")
+    standing_at = stop.first()
+    # A timer or a child is recorded when it begins, so it is not done while the run waits for it.
+    calls = calls.exclude(path=standing_at.path if standing_at else "").exclude(kind="child")
+    recent = first(calls.only(*_CALL, "stale", "supplied_by").order_by("-seq"), STEPS)
+    written = first(writes.only(*_CALL, "undone_at").order_by("-seq"), STEPS)
+    done = [_of_checkpoint(row) for row in recent.rows] + [_of_write(row) for row in written.rows]
+    done += _of_batches(run, [batch for batch in its_batches if not batch.scope])
+    done.sort(key=lambda step: step.at or run.created_at)
+    shown = done[-STEPS:]
+    if standing_at and standing_at.step:
+        word = Blocker.State(standing_at.state).label.capitalize()
+        shown.append(Step(standing_at.step, word, tone(standing_at.state)))
+    reached = {step.name for step in done + shown}
+    for rows in (calls, writes):
+        reached.update(rows.filter(name__in=run.outline).values_list("name", flat=True).distinct())
+    word = "Not reached" if run.ended_at else "Pending"
+    shown += [Step(name, word, "idle") for name in run.outline if name not in reached]
+    return First(shown, recent.has_more or written.has_more or len(done) > STEPS)
+
+
+def _of_checkpoint(row: Checkpoint) -> Step:
+    note = f"by {row.supplied_by}" if row.supplied_by else ""
+    return Step(row.name, *(("Stale", "warn") if row.stale else ("Done", "good")), row.at, note)
+
+
+def _of_write(row: Effect) -> Step:
+    return Step(row.name, *(("Undone", "idle") if row.undone_at else ("Written", "good")), row.at)
+
+
+def _of_batches(run: Run, rows: list[Batch]) -> list[Step]:
+    """A batch has no time of its own, so it is placed by its first item's."""
+    items = Item.objects.filter(ledger_id=run.ledger_id, batch=OuterRef("path"))
+    firsts = [
+        Subquery(items.filter(state=state).order_by("pk").values("at")[:1])
+        for state in Item.COUNTED
+    ]
+    found = Batch.objects.filter(pk__in=[batch.pk for batch in rows])
+    times = dict(found.values_list("pk", Coalesce(*firsts)))
+    return [_of_batch(run, batch, times[batch.pk]) for batch in rows]
+
+
+def _of_batch(run: Run, batch: Batch, at: datetime | None) -> Step:
+    note = f"{batch.completed:,} of {batch.total:,}"
+    if batch.pending or batch.failed:
+        return Step(batch.name, "Unfinished", "idle" if run.ended_at else "busy", at, note)
+    return Step(
+        batch.name, *(("Partly done", "part") if batch.skipped else ("Done", "good")), at, note
+    )
