@@ -20,7 +20,7 @@ from runs.searching.filters import check_text
 
 @sensitive_variables()
 def renew(user: Any, name: str, value: str, back: str = "") -> Bulk:
-    """The bulk action records who renewed which name, and each run's trail will. Never the value."""
+    """The bulk action and each run's trail record who renewed which name, never the value."""
     check_text("credential", name)
     blocked = Blocker.objects.filter(cause=Cause.CREDENTIAL, state__in=Blocker.STUCK, subject=name)
     runs = Run.objects.filter(ledger__in=blocked.values("ledger"))

@@ -1,6 +1,7 @@
 """A filter in words."""
 
 from runs.causes import Cause
+from runs.metrics import populations
 from runs.searching.filters import ME, NEEDS, NOBODY, RunFilter
 from runs.states import State
 
@@ -17,7 +18,7 @@ _PHRASES = {
     "input": "input holds “{}”",
     "item": "with the item “{}”",
     "key": "with the key “{}”",
-    "metric": "counted in {}",
+    "metric": "{}",
 }
 _VALUES = {
     "state": {state.value: state.label.lower() for state in State},
@@ -29,9 +30,12 @@ _VALUES = {
 
 def phrases(wanted: RunFilter) -> dict[str, str]:
     """One for each part that is given, by its name."""
+    given = wanted.params() | (
+        {"metric": populations.in_words(wanted.metric)} if wanted.metric else {}
+    )
     return {
         name: _PHRASES[name].format(_VALUES.get(name, {}).get(value, value))
-        for name, value in wanted.params().items()
+        for name, value in given.items()
     }
 
 

@@ -35,9 +35,9 @@ def owner_panel(context: Any, run: Run) -> dict[str, Any]:
     }
 
 
-@register.inclusion_tag("runsconsole/bulk/requests.html", takes_context=True)
-def bulk_requests(context: Any) -> dict[str, Any]:
-    return {"requests": reviewing.open_requests(context.request.user)}
+@register.simple_tag(takes_context=True)
+def bulk_requests(context: Any) -> list[dict[str, Any]]:
+    return reviewing.open_requests(context.request.user)
 
 
 @register.filter

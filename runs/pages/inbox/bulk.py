@@ -7,13 +7,13 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django_htmx.http import HTMX_STOP_POLLING
 
 from approvals.models import Role
 from ledger.errors import Invalid, NotFound
 from ledger.text import counted
 from runs.bulk import confirming, offers, receipt, reviewing
 from runs.models import Bulk, BulkEntry
+from runs.pages import polling
 from runs.pages.guard import PageRequest, page
 from runs.pages.inbox.returning import refusal_as_message
 from runs.recovery.options import WHO
@@ -64,7 +64,7 @@ def detail(request: PageRequest, bulk_id: UUID) -> HttpResponse:
     still = tally.phase == "preview" or (
         tally.phase == "finished" and now.keys().isdisjoint(MOVING)
     )
-    status = HTMX_STOP_POLLING if request.htmx and still else 200
+    status = polling.status(request, over=still)
     return render(request, "runsconsole/bulk/bulk.html", context, status=status)
 
 

@@ -6,13 +6,13 @@ from uuid import UUID
 
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
-from django_htmx.http import HTMX_STOP_POLLING
 
 from approvals.models import Role
 from ledger import spreadsheet
 from runs.bulk import offers
 from runs.causes import Cause
 from runs.models import Run
+from runs.pages import polling
 from runs.pages.guard import PageRequest, page
 from runs.searching import exporting, keys, records
 from runs.searching.paging import page_of
@@ -47,7 +47,7 @@ def ledger(request: PageRequest, run_id: UUID) -> HttpResponse:
         and bool(run.needs_person_since or not run.ended_at)
         and offers.menu(offers.ON_ITEMS),
     }
-    status = HTMX_STOP_POLLING if request.htmx and run.ended_at else 200
+    status = polling.status(request, over=bool(run.ended_at))
     return render(request, "runsconsole/ledger/ledger.html", context, status=status)
 
 

@@ -18,6 +18,8 @@ def reviews(request: PageRequest) -> HttpResponse:
     approvals = request.visitor.limit(Approval.objects.all())
     rows = approvals.select_related("requested_by", "decided_by").defer("terms", "details", "basis")
     waiting = rows.filter(state=Approval.State.PENDING).order_by("requested_at", "pk")
+    in_bulk = waiting.exclude(bulk_entry=None).count()
+    waiting = waiting.filter(bulk_entry=None)  # each bulk request shows as one
     closed = rows.exclude(state=Approval.State.PENDING)
     closed = closed.order_by(F("decided_at").desc(nulls_last=True), "-requested_at", "pk")
     history = request.GET.get("show") == "closed"
@@ -29,7 +31,7 @@ def reviews(request: PageRequest) -> HttpResponse:
     context = {
         "page": shown,
         "history": history,
-        "open": waiting.count(),
+        "open": waiting.count() + in_bulk,
         **{name: [(a, goals.get(a.ledger_id)) for a in each] for name, each in lists.items()},
     }
     return render(request, "runsconsole/reviews/queue.html", context)

@@ -1,0 +1,187 @@
+"""Fills PostgreSQL with a busy installation's runs, by SQL. Django must be set up first."""
+
+from django.db import connection
+
+from ledger.models import AuditEvent, Batch, Blocker, Checkpoint, Effect, Item, Ledger
+from runs.models import Run
+
+BIG = 1
+"""The ledger of the run with many items."""
+ITEMS_OF_A_SMALL_BATCH = 10
+
+# Of each 100 runs: up to which number, the state, and why it stopped.
+_MIX = """(VALUES
+    (0, 69, 'completed', '', '', 'Finished.'),
+    (70, 77, 'recovered', '', '', 'Finished after a crash.'),
+    (78, 80, 'failed_closed', '', '', 'operator terminated it.'),
+    (81, 86, 'waiting', 'timer', 'Cool off', 'It sleeps until tomorrow.'),
+    (87, 88, 'queued', '', '', ''),
+    (89, 89, 'retrying', 'backoff', 'Fetch', 'Attempt 2 of 5 failed: timed out.'),
+    (90, 93, 'blocked', 'credential', 'accounts-token', 'The credential has expired.'),
+    (94, 95, 'blocked', 'unavailable', 'Fetch', 'The service answered 503 five times.'),
+    (96, 96, 'blocked', 'error', 'Parse', 'ValueError: the total does not add up.'),
+    (97, 97, 'blocked', 'unknown_effect', 'Post invoice', 'No reply was recorded.'),
+    (98, 98, 'awaiting_approval', 'approval', 'Pay', 'Pay waits for a reviewer.'),
+    (99, 99, 'paused', 'paused', '', 'A person paused it at a checkpoint.')
+) mix(low, high, state, cause, subject, summary)"""
+_ENDED = "state IN ('completed', 'recovered', 'failed_closed')"
+_PERSON = "state IN ('blocked', 'awaiting_approval', 'paused')"
+_RUNS = Run._meta.db_table
+_ITEMS = Item._meta.db_table
+
+
+def insert(model, source, /, **columns):
+    """Columns are SQL over the source. Those not named take the model's defaults."""
+    fields = [f for f in model._meta.concrete_fields if not f.primary_key or f.column in columns]
+    values = [
+        columns.get(f.column, f"%s::{f.db_type(connection)}").replace("% ", "%% ") for f in fields
+    ]
+    defaults = [
+        f.get_db_prep_save(f.get_default(), connection) for f in fields if f.column not in columns
+    ]
+    names = ", ".join(f'"{f.column}"' for f in fields)
+    source = source.replace("% ", "%% ")
+    with connection.cursor() as cursor:
+        sql = (
+            f"INSERT INTO {model._meta.db_table} ({names}) SELECT {', '.join(values)} FROM {source}"
+        )
+        cursor.execute(sql, defaults)
+
+
+def load(runs, items, owner_id):
+    insert(Ledger, f"generate_series(1, {runs}) n", id="n", audit_count="3")
+    _runs(runs, owner_id)
+    _batches(items)
+    _calls()
+    with connection.cursor() as cursor:
+        cursor.execute("VACUUM ANALYZE")  # as autovacuum would have by now
+
+
+def _runs(count, owner_id):
+    # The big run takes the mix's row for a write in doubt.
+    place = f"CASE n WHEN {BIG} THEN 97 ELSE (n * 37 + n / 100) % 100 END"
+    started = f"now() - ({count} - n) * interval '25 seconds'"
+    insert(
+        Run,
+        f"generate_series(1, {count}) n JOIN {_MIX} ON {place} BETWEEN low AND high ORDER BY n",
+        id="md5('run' || n)::uuid",
+        lineage="md5('lineage' || n)::uuid",
+        ledger_id="n",
+        workflow="(ARRAY['purchase','reconcile','onboard','refund','release'])[1 + n % 5]",
+        goal="'Settle the open invoices of customer ' || n % 9000",
+        input="""'{"path":"/srv/incoming/2026/upload-' || n || '.csv","customer":"C' || n % 9000
+            || '","currency":"EUR","notify":"billing-' || n % 700 || '@example.com"}'""",
+        start_key="CASE WHEN n % 3 = 0 THEN 'order-' || n ELSE '' END",
+        owner_id=f"CASE WHEN n % 7 = 0 THEN {owner_id} END",
+        state="state",
+        cause="cause",
+        subject="subject",
+        summary="summary",
+        next_action=f"CASE WHEN {_PERSON} THEN 'manual_fix_required' ELSE '' END",
+        result=f"""CASE WHEN {_ENDED} THEN '{{"posted":10,"total":"1234.50"}}' ELSE '' END""",
+        created_at=started,
+        changed_at=started,
+        ended_at=f"CASE WHEN {_ENDED} THEN {started} + interval '20 seconds' END",
+        needs_person_since=f"CASE WHEN {_PERSON} THEN {started} END",
+        due_at="CASE WHEN state IN ('waiting', 'retrying') THEN now() + interval '1 day' END",
+    )
+    insert(
+        Blocker,
+        f"{_RUNS} WHERE cause NOT IN ('', 'paused') AND ledger_id <> {BIG}",
+        **{name: name for name in ("ledger_id", "state", "cause", "subject")},
+        step="subject",
+        message="summary",
+        since="changed_at",
+        wake_at="due_at",
+        detail="""'{"unusable":"","resumes_itself":false}'""",
+    )
+    insert(
+        AuditEvent,
+        f"{_RUNS}, generate_series(1, 3) n",
+        ledger_id="ledger_id",
+        number="n",
+        at="created_at + n * interval '1 second'",
+        actor="'engine'",
+        kind="(ARRAY['started', 'claimed', 'state'])[n]",
+        message="(ARRAY['Started the run.', 'A worker took the run.', summary])[n]",
+        from_state="(ARRAY['', 'queued', 'running'])[n]",
+        to_state="(ARRAY['queued', 'running', state])[n]",
+        hash="md5(id::text) || md5(n::text)",
+    )
+
+
+def _batches(count):
+    """One run in five has a small batch. In the big one, each thousandth write is in doubt."""
+    size = f"CASE ledger_id WHEN {BIG} THEN {count} ELSE {ITEMS_OF_A_SMALL_BATCH} END"
+    doubts = f"CASE ledger_id WHEN {BIG} THEN {count // 1000} ELSE 0 END"
+    batches = f"{_RUNS} WHERE workflow = 'reconcile'"
+    named = {"ledger_id": "ledger_id", "path": "'Invoices'", "name": "'Invoices'"}
+    insert(Batch, batches, **named, completed=f"{size} - {doubts}", pending=doubts)
+    key = f"'INV-' || CASE ledger_id WHEN {BIG} THEN n ELSE 1000000 + ledger_id * 10 + n END"
+    insert(
+        Item,
+        f"(SELECT ledger_id, created_at FROM {batches}) r, generate_series(1, {size}) n",
+        ledger_id="ledger_id",
+        batch="'Invoices'",
+        path=f"'Invoices[' || {key} || ']'",
+        key=key,
+        state=f"CASE WHEN ledger_id = {BIG} AND n % 1000 = 0 THEN 'pending' ELSE 'completed' END",
+        digest="md5(n::text)",
+        result="""'{"receipt":"R-' || n || '"}'""",
+        at="created_at + interval '2 seconds'",
+    )
+    insert(
+        Blocker,
+        f"{_ITEMS} WHERE state = 'pending'",
+        ledger_id="ledger_id",
+        scope="path",
+        item_key="key",
+        path="path || '/Post'",
+        step="'Post'",
+        state="'blocked'",
+        cause="'unknown_effect'",
+        subject="'Post invoice'",
+        message="'No reply was recorded.'",
+        detail="""'{"key":"' || md5('key' || key)::uuid || '"}'""",
+        since="at",
+    )
+
+
+def _calls():
+    """Each item has a step and a write, and each run two steps of its own."""
+    each = {"ledger_id": "ledger_id", "scope": "path", "item_key": "key", "digest": "digest"}
+    step = {"kind": "'step'", "value": """'{"open":true,"amount":"120.50"}'"""}
+    insert(
+        Checkpoint,
+        f"{_RUNS}, generate_series(1, 2) n",
+        **step,
+        **dict.fromkeys(("path", "name"), "(ARRAY['Read', 'Check'])[n]"),
+        **dict.fromkeys(("at", "started_at"), "created_at + interval '2 seconds'"),
+        ledger_id="ledger_id",
+        seq="n",
+        digest="md5(n::text)",
+    )
+    match = {"path": "path || '/Match'", "name": "'Match'", "seq": "2 * id + 2"}
+    insert(Checkpoint, _ITEMS, **each, **step, **match, at="at", started_at="at")
+    outcome = "CASE state WHEN 'pending' THEN 'unknown' ELSE 'happened' END"
+    insert(
+        Effect,
+        _ITEMS,
+        **each,
+        path="path || '/Post'",
+        name="'Post'",
+        seq="2 * id + 3",
+        at="at",
+        key="md5('key' || key)::uuid",
+        label="'Post invoice'",
+        source="'billing.post'",
+        arguments="""'{"args":[{"number":"' || key || '","amount":"120.50","currency":"EUR"}],'
+            || '"kwargs":{},"names":["invoice"]}'""",
+        state=outcome,
+        attempts=f"""'[{{"worker":"host-1-ab12","started":' || extract(epoch FROM at)
+            || ',"deadline":' || extract(epoch FROM at) + 30 || ',"ended":'
+            || extract(epoch FROM at) + 0.1 || ',"outcome":"' || {outcome} || '"}}]'""",
+        writes="(state = 'completed')::int",
+        result="CASE state WHEN 'completed' THEN result END",
+        can_verify="true",
+    )
