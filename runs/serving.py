@@ -34,6 +34,8 @@ def serve(
     warnings.filterwarnings("ignore", category=SecurityWarning)
     # Celery would run Django's checks, which import every page.
     os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
+    # Django's checks import every page, which would delay the worker that replaces a dead one.
+    os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
     worker = current_app.Worker(concurrency=concurrency, pool="threads", quiet=True)
     # Celery installs its own signal handlers here, as it starts.
     vars(worker)["install_platform_tweaks"] = lambda _: _handle_signals()
