@@ -1,5 +1,6 @@
 """One installation of Runs Console, driven from outside through real processes."""
 
+import fcntl
 import json
 import os
 import signal
@@ -97,6 +98,17 @@ class Site:
                 return connection.execute(sql, params).fetchall()
         cursor = self._live_connection().execute(sql, params or None)
         return cursor.fetchall() if cursor.description else []
+
+    def live_workers(self):
+        """The names of the worker processes that exist now: each holds the lock on its file."""
+        names = []
+        for path in self.home.glob("workers/*.lock"):
+            with suppress(FileNotFoundError), path.open() as file:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    names.append(path.stem)
+        return names
 
     def logs(self):
         return "\n".join(
