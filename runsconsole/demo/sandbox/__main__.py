@@ -6,6 +6,7 @@ import signal
 import stat
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,12 +17,12 @@ from runsconsole.demo.sandbox.helpdesk import Helpdesk
 from runsconsole.demo.sandbox.identity import Identity
 from runsconsole.demo.sandbox.mail import Mail
 from runsconsole.demo.sandbox.model import ScriptedModel
-from runsconsole.demo.sandbox.routing import Reply, Routes, mount
+from runsconsole.demo.sandbox.routing import Reply, Routes, Service, mount
 from runsconsole.demo.sandbox.server import Server
 from runsconsole.demo.sandbox.shop import Shop
 
 # Each takes the sandbox's folder, and is mounted under its name.
-SERVICES = {
+SERVICES: dict[str, Callable[[Path], Service]] = {
     "accounts": Accounts,
     "caldav": CalDav,
     "fleet": Fleet,

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from email.message import Message
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
 
@@ -55,6 +55,10 @@ class Reply:
 
 Routes = dict[tuple[str, str], Callable[[Request], Reply]]
 """Handlers by method and path."""
+
+
+class Service(Protocol):
+    def routes(self) -> Routes: ...
 
 
 def mount(prefix: str, routes: Routes) -> Routes:
