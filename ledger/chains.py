@@ -44,7 +44,8 @@ def check(only: int | None = None) -> Verdict:
     """Every trail, or one ledger's. Runs may go on meanwhile."""
     verdict, last = Verdict(), -1
     ledgers = Ledger.objects.all() if only is None else Ledger.objects.filter(pk=only)
-    while roots := ledgers.filter(pk__gt=last).order_by("pk")[:AT_ONCE].in_bulk():
+    while chunk := ledgers.filter(pk__gt=last).order_by("pk")[:AT_ONCE]:
+        roots = {root.pk: root for root in chunk}
         last = max(roots)
         verdict.trails += len(roots)
         events = _read(AuditEvent.objects.filter(ledger__in=list(roots)))

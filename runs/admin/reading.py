@@ -55,7 +55,7 @@ class History(ForAdmins):
         try:
             return queryset.filter(ledger=find_run(search_term).ledger_id), False
         except NotFound:
-            return super().get_search_results(request, queryset, search_term.replace("\0", ""))
+            return super().get_search_results(request, queryset, search_term)
 
     @admin.action(description="Export as CSV", permissions=["view"])
     def export(self, request: HttpRequest, queryset: QuerySet[Any]) -> StreamingHttpResponse:
