@@ -35,4 +35,5 @@ class Checkpoint(Call):
                 fields=["ledger", "path"], condition=CURRENT, name="rc_checkpoint_once"
             ),
         )
-        indexes = (models.Index(fields=["ledger", "seq"], name="rc_checkpoint_order"),)
+        # With the scope in it, the run's own calls are found without reading those of its items.
+        indexes = (models.Index(fields=["ledger", "seq", "scope"], name="rc_checkpoint_order"),)

@@ -73,7 +73,12 @@ class Effect(Call):
             ),
         )
         indexes = (
-            models.Index(fields=["ledger", "state", "seq"], name="rc_effect_state"),
+            # The columns after seq let a run's writes be totalled without reading their rows.
+            models.Index(
+                fields=["ledger", "state", "seq", "label", "can_undo", "undoes", "undone_at"],
+                name="rc_effect_state",
+            ),
+            models.Index(fields=["ledger", "item_key", "state", "seq"], name="rc_effect_item"),
             models.Index(
                 fields=["lookup_due_at"],
                 condition=models.Q(lookup_due_at__isnull=False),

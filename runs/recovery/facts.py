@@ -59,6 +59,8 @@ class Replay:
     steps: int
     effects: int = 0
     decisions: int = 0
+    at_least: bool = False
+    """The counting stopped early."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from runs.recovery.request import Request
 from runs.values.plain import readable
 
 SAMPLE = 50
+MANY = 1000
 _DECISIONS = (Checkpoint.Kind.REVIEW, Checkpoint.Kind.ASK, Checkpoint.Kind.CHILD)
 _ABOUT_A_WRITE = (Cause.CHANGED_EFFECT, Cause.LOST_RESULT)
 
@@ -62,7 +63,7 @@ def gather(run: Run, request: Request) -> Facts:
         root_stuck=Blocker.objects.filter(mine, scope="", state__in=Blocker.STUCK).exists(),
         writes=_writes(run, request, stopped),
         unfinished=_unfinished(run, request),
-        replay=None if run.ended_at else _replay(run, request, stopped),
+        replay=_replay(run, request, stopped),
         items={state: totals[f"all_{state}"] for state in Item.COUNTED},
         changed=tuple(sorted(name for name, state in assumed if state == outdated[0])),
         frozen=tuple(sorted(name for name, state in assumed if state == outdated[1])),
@@ -90,7 +91,7 @@ def _write_totals(run: Run) -> dict[str, Any]:
         Effect.objects.filter(ledger_id=run.ledger_id, undoes="", undone_at=None)
         .exclude(state=Effect.State.NOT_HAPPENED)
         .values_list("label", "can_undo", "state")
-        .annotate(Count("pk"))
+        .annotate(count=Count("*"))  # of no column, so that the index alone answers
     )
     in_place: dict[tuple[str, bool], int] = {}
     for label, can_undo, _, count in groups:
@@ -163,13 +164,26 @@ def after(start: Checkpoint, request: Request) -> Q:
     return Q(CURRENT, within, ledger_id=start.ledger_id, seq__gte=start.seq)
 
 
+def _first_writes(writes: QuerySet[Effect]) -> int:
+    # In the index's order, or PostgreSQL may look for the first rows all through the table.
+    return writes.order_by("state", "seq")[:MANY].count()
+
+
 def _replay(run: Run, request: Request, stopped: tuple[Stopped, ...]) -> Replay | None:
+    if run.ended_at or request.action not in ("", "replay"):
+        return None
     start = replay_start(run, request, stopped)
     if start is None:
         changed = any(each.cause == Cause.CHANGED_CALL for each in stopped)
         return Replay("the beginning", 0) if changed and not request.is_narrowed else None
     later = after(start, request)
-    kinds = dict(Checkpoint.objects.filter(later).values_list("kind").annotate(Count("pk")))
-    written = Effect.objects.filter(later).exclude(state=Effect.State.NOT_HAPPENED).count()
+    calls = Checkpoint.objects.filter(later)
+    writes = Effect.objects.filter(later).exclude(state=Effect.State.NOT_HAPPENED)
+    written = writes.count() if request.action else _first_writes(writes)
+    if not request.action and written >= MANY:
+        # The tier is settled by now. The replay's own preview counts to the end.
+        steps = calls.filter(kind=Checkpoint.Kind.STEP).order_by("seq")[:MANY].count()
+        return Replay(str(start), steps, written, at_least=True)
+    kinds = dict(calls.values_list("kind").annotate(Count("pk")))
     decisions = sum(kinds.get(kind, 0) for kind in _DECISIONS)
     return Replay(str(start), kinds.get(Checkpoint.Kind.STEP, 0), written, decisions)

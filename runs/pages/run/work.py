@@ -50,7 +50,7 @@ def steps(run: Run, its_batches: list[Batch]) -> First:
     """The run's own latest calls, then the one it stands at, then the rest of its outline."""
     own = {"ledger_id": run.ledger_id, "scope": ""}
     calls = Checkpoint.objects.filter(CURRENT, **own).exclude(path__endswith="/~timeout")
-    writes = Effect.objects.filter(CURRENT, state=Effect.State.HAPPENED, **own)
+    writes = Effect.objects.filter(CURRENT, state=Effect.State.HAPPENED, item_key="", **own)
     stop = Blocker.objects.filter(**own).exclude(state="released").only("path", "step", "state")
     standing_at = stop.first()
     # A timer or a child is recorded when it begins, so it is not done while the run waits for it.

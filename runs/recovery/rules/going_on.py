@@ -89,15 +89,17 @@ def replay(facts: Facts, request: Request) -> Option:
     need_forward(facts)
     if (after := facts.replay) is None:
         raise Unavailable("There is no such finished step to replay from.")
-    kept = [f"Everything before {after.start}."]
+    kept, over = [f"Everything before {after.start}."], "At least " * after.at_least
     if after.effects:
-        kept.append(f"{counted(after.effects, 'write')} after it; none is sent again.")
+        kept.append(f"{over}{counted(after.effects, 'write')} after it; none is sent again.")
     if after.decisions:
         kept.append(f"{counted(after.decisions, 'decision')} after it, unless its subject changes.")
     return Option(
         f"Redoes the read-only steps from {after.start} on.",
         kept=kept,
-        redone=[f"{counted(after.steps, 'step')}. The old results stay on record as superseded."],
+        redone=[
+            f"{over}{counted(after.steps, 'step')}. The old results stay on record as superseded."
+        ],
         needs=("step",),
         tier=2 if after.effects or after.decisions else 1,
     )
