@@ -24,7 +24,8 @@ def test_kills_inside_a_model_call_and_inside_a_tool_repeat_nothing_recorded(
         for service, subject in [(model, f"{ticket}/2"), (desk, f"{ticket}/refund")]:
             service.arm(Fault.HOLD, subject)
             worker = site.spawn("worker")
-            assert service.wait_until_held(120) == [subject]
+            while not service.wait_until_held(1):
+                assert worker.poll() is None
             worker.kill()
             assert worker.wait() == -signal.SIGKILL
             service.release()

@@ -40,7 +40,8 @@ def _copy(row, up_to):
     with connection.cursor() as cursor:
         cursor.execute(
             f"insert into runsconsole_checkpoint ({', '.join(fields)}) "
-            "with recursive numbers(n) as (select 2 union all select n + 1 from numbers where n < %s) "
+            "with recursive numbers(n) as "
+            "(select 2 union all select n + 1 from numbers where n < %s) "
             f"select {', '.join(numbered.get(each, each) for each in fields)} "
             "from runsconsole_checkpoint, numbers where id = %s",
             [up_to, row.pk],
