@@ -1,0 +1,68 @@
+"""The invoice workflow, in this process, against the real sandbox."""
+
+import json
+
+import pytest
+
+from ledger.models import Artifact, Item
+from runs.values.plain import readable
+from runsconsole.demo.posting.accounts import accounts
+from runsconsole.demo.posting.workflow import post_invoices
+from runsconsole.demo.sandbox.faults import Fault
+from runsconsole.demo.sandbox.locating import stop_sandbox
+from runsconsole.demo.tour.books import postings_file, read_books
+
+
+@pytest.fixture
+def file(settings, tmp_path):
+    settings.RUNSCONSOLE_HOME = tmp_path
+
+    def write(*rows, name="invoices.csv"):
+        (tmp_path / name).write_text("\n".join(["Invoice number;Amount", *rows]))
+        return tmp_path / name
+
+    yield write
+    stop_sandbox()
+
+
+def posted():
+    lines = map(json.loads, postings_file().read_text().splitlines())
+    return sorted((line["number"], line["amount"]) for line in lines)
+
+
+def test_a_number_that_accounts_has_is_skipped_or_held_by_its_amount(engine, file):
+    engine.run(post_invoices, path=file("A1;10.00", "A2;20.00"))
+    run = engine.run(post_invoices, path=file("A1;10.00", "A2;25.00", "A3;30.00"))
+    assert "is for 25.00 on line 3, but accounts already has it posted with 20.00" in run.summary
+    assert "already posted" in Item.objects.get(ledger=run.ledger, state="skipped").reason
+
+    run = engine.recover(run, "skip")
+    assert posted() == [("A1", "10.00"), ("A2", "20.00"), ("A3", "30.00")]
+    assert readable(run.result) == {"posted": 1, "total": "30.00", "skipped": 2}
+    report = Artifact.objects.get(ledger=run.ledger, kind="deliverable").body
+    assert "1 invoice posted, for 30.00 in all. 2 skipped." in report
+
+
+def test_an_ambiguous_file_is_settled_by_replacing_an_input(engine, file):
+    run = engine.run(post_invoices, path=file("A1;1.250", "A2;2.500"))
+    assert (run.cause, "decimal_mark" in run.summary) == ("held", True)
+    run = engine.recover(run, "replace_input", input={"decimal_mark": ","})
+    assert (run.state, read_books().total) == ("recovered", 3750)
+
+
+def test_a_corrected_file_posts_only_what_was_held_and_all_can_be_rolled_back(engine, file):
+    run = engine.run(post_invoices, path=file("A1;10.00", "A1;11.00", "A2;20.00"))
+    corrected = file("A1;11.00", "A2;20.00", name="corrected.csv")
+    run = engine.recover(run, "replace_input", input={"path": str(corrected)})
+    assert (run.state, posted()) == ("recovered", [("A1", "11.00"), ("A2", "20.00")])
+    engine.recover(run, "roll_back")
+    assert read_books().count == 0
+
+
+def test_what_another_run_posted_meanwhile_is_not_posted_on_resume(engine, file):
+    path = file("A1;10.00", "A2;20.00")
+    accounts().arm(Fault.REFUSE, "A2")
+    first = engine.run(post_invoices, path=path)
+    engine.run(post_invoices, path=path)
+    first = engine.recover(first, "retry")
+    assert (first.state, posted()) == ("recovered", [("A1", "10.00"), ("A2", "20.00")])
