@@ -1,0 +1,76 @@
+"""What the workers of the fault tests run. Steps and effects alike report to the receiver."""
+
+import json
+import os
+import signal
+import time
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
+
+from celery import current_app
+
+from runs import doorbell
+from runsconsole import ABSENT, effect, step, workflow
+
+URL = os.environ["RECEIVER"]
+TIMEOUT = float(os.environ.get("EFFECT_TIMEOUT", "120"))
+
+if "DIE_AT_THE_DOORBELL" in os.environ:
+    doorbell.ring = lambda: os.kill(os.getpid(), signal.SIGKILL)
+if seconds := os.environ.get("VISIBILITY_TIMEOUT"):
+    current_app.conf.broker_transport_options["visibility_timeout"] = int(seconds)
+
+
+def tell(body, key="", url=URL, timeout=120):
+    request = Request(url, json.dumps(body).encode(), {"Idempotency-Key": key})
+    with urlopen(request, timeout=timeout) as reply:
+        return json.load(reply)["id"]
+
+
+def send(op, body):
+    if doorstep := os.environ.get("DOORSTEP"):  # A test can stop it here, before it has sent.
+        tell(body, op.key, doorstep)
+    return tell(body, op.key, timeout=TIMEOUT)
+
+
+post = effect("Post", timeout=TIMEOUT, settle=0.5)(send)
+mail = effect("Mail", timeout=TIMEOUT)(send)
+
+
+@post.verify
+def find(op, body):
+    try:
+        with urlopen(f"{URL}?key={op.key}", timeout=60) as reply:
+            return json.load(reply)["id"]
+    except HTTPError as error:
+        return ABSENT if error.code == 404 else None
+
+
+@workflow("invoices")
+def invoices(run, count: int):
+    return len(run.each("Invoices", range(count), lambda item, n: item.effect("Post", post, n)))
+
+
+@workflow("write")
+def write(run, name: str, lookup: bool = True, sleep: float = 0):
+    run.step("Read", tell, f"read {name}")
+    run.sleep("Sleep", sleep)
+    run.effect("Write", post if lookup else mail, name)
+
+
+@workflow("poison")
+def poison(run):
+    run.step("Read", tell, "read poison")
+    run.step("Parse", lambda: os.kill(os.getpid(), signal.SIGKILL))
+
+
+@step(timeout=0.5)
+def hang():
+    while not Path("mended").exists():
+        time.sleep(0.1)
+
+
+@workflow("hang")
+def hung(run):
+    run.step("Fetch", hang)
