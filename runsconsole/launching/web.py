@@ -36,7 +36,7 @@ def listen(host: str, port: int) -> socket.socket:
 def serve_console(listener: socket.socket) -> str:
     """Serve until the process ends. Returns the address."""
     from django.core.wsgi import get_wsgi_application
-    from waitress import create_server
+    from waitress.server import create_server
 
     # A page and its style sheets arrive together, and a short queue is no cause for a warning.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)

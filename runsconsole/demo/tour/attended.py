@@ -99,7 +99,7 @@ def _begin(
 
 def _unfinished(memory: Memory, given: Source | None) -> tuple[Run, faults.Mishaps, None] | None:
     """The last demo's run, if it is open and about the same file, with the sandbox as it was."""
-    run = Run.objects.filter(pk=memory.run or None, ended_at=None).first()
+    run = Run.objects.filter(pk=memory.run, ended_at=None).first() if memory.run else None
     if run is None or (given and readable(run.input)["path"] != str(given.path)):
         return None
     mishaps = faults.Mishaps(unknown=memory.unknown)

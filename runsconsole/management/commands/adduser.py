@@ -4,15 +4,15 @@ from getpass import getpass
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.core.management import BaseCommand, CommandError
+from django.core.management import CommandError
 
 from approvals.roles import ROLES
 from runsconsole.accounts import add_account, check_new_name
+from runsconsole.terminal.command import ConsoleCommand
 
 
-class Command(BaseCommand):
+class Command(ConsoleCommand):
     help = "Add an account with one or more roles."
-    requires_system_checks = ()
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name", help="the name to log in with")
@@ -35,9 +35,10 @@ class Command(BaseCommand):
         except ValidationError as error:
             raise CommandError(f"Cannot add {name!r}. {' '.join(error.messages)}") from error
         limit = f" of {', '.join(options['workflow'])}" if options["workflow"] else ""
-        self.stdout.write(f"Added {name} as {', '.join(roles)}{limit}.")
+        lines = [f"Added {name} as {', '.join(roles)}{limit}."]
         if password is None:
-            self.stdout.write(f"It has no password yet: run `runsconsole changepassword {name}`.")
+            lines.append(f"It has no password yet: run `runsconsole changepassword {name}`.")
+        self.answer({"name": name, "roles": roles, "has_password": password is not None}, *lines)
 
 
 def _read_password(from_stdin: bool) -> str | None:
