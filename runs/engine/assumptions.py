@@ -38,8 +38,8 @@ def assume(
         raise call.mismatch(Assumption, row.pk)
     if row is None or row.digest != call.digest:
         go_live(scope)
-        probed_at = clock.seconds()
         row = _record(call, _probe(call, probe, args), row)
+        probed_at = clock.seconds()
     elif row.epoch < turn.run.epoch:
         turn.renewed.append((Assumption, row.pk, {"epoch": turn.run.epoch}))
     every = every or conf.number("RECHECK_SECONDS", 60)
@@ -136,6 +136,7 @@ def _probe_again(held: Held) -> str:
     """What the probe finds now, if that is drift; else an empty string."""
     held.probed_at = clock.seconds()
     stored = _probe(held.call, held.probe, held.args)
+    held.probed_at = clock.seconds()  # Else a probe slower than its interval precedes every call.
     codec = codec_of(held.probe)
     try:
         holds = stored == held.row.value or _within(
