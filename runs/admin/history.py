@@ -10,14 +10,14 @@ from django.utils.html import format_html_join
 
 from approvals.models import Approval
 from ledger.models import AuditEvent, Effect
-from runs.admin.reading import History, LedgerHistory, WorkflowFilter
+from runs.admin.reading import ActorFilter, History, LedgerHistory, TimeFilter, WorkflowFilter
 from runs.models import Run
 
 
 @admin.register(Run)
 class RunAdmin(History):
     list_display = ("__str__", "state", "cause", "started_by", "created_at", "ended_at")
-    list_filter = ("state", WorkflowFilter, "created_at")
+    list_filter = ("state", WorkflowFilter, ("created_at", TimeFilter))
     list_select_related = ("started_by",)
     search_fields = ("workflow", "goal", "start_key", "summary", "input")
     search_help_text = "A run's id, or words of its workflow, goal, start key, summary or input."
@@ -44,7 +44,7 @@ class RunAdmin(History):
 @admin.register(Effect)
 class EffectAdmin(LedgerHistory):
     list_display = ("__str__", "label", "run", "state", "writes", "at")
-    list_filter = ("state", WorkflowFilter, "at")
+    list_filter = ("state", WorkflowFilter, ("at", TimeFilter))
     search_fields = ("=key", "item_key", "name", "label")
     search_help_text = "A run's id, an idempotency key, or words of an item's key or a name."
     ordering = ("-pk",)
@@ -59,7 +59,7 @@ class EffectAdmin(LedgerHistory):
 @admin.register(Approval)
 class ApprovalAdmin(LedgerHistory):
     list_display = ("title", "run", "state", "requested_by", "requested_at", "decided_by")
-    list_filter = ("state", "kind", WorkflowFilter, "requested_at")
+    list_filter = ("state", "kind", WorkflowFilter, ("requested_at", TimeFilter))
     search_fields = ("title", "item_key", "reason", "decision_note")
     search_help_text = "A run's id, or words of a title, an item's key, a reason or a decision."
     ordering = ("-requested_at",)
@@ -77,8 +77,8 @@ class ApprovalAdmin(LedgerHistory):
 
 @admin.register(AuditEvent)
 class AuditEventAdmin(LedgerHistory):
-    list_display = ("at", "run", "number", "actor", "kind", "message", "reason")
-    list_filter = ("by_person", "kind", WorkflowFilter, "at")
+    list_display = ("at", "run", "actor", "message", "reason")
+    list_filter = (ActorFilter, "kind", WorkflowFilter, ("at", TimeFilter))
     search_fields = ("actor", "message", "reason")
     search_help_text = "A run's id, a person's name, or words of a message or a reason."
     ordering = ("-pk",)

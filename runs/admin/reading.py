@@ -29,6 +29,22 @@ class WorkflowFilter(admin.SimpleListFilter):
         return self.narrow(queryset, {self.value()}) if self.value() else queryset
 
 
+class ActorFilter(admin.SimpleListFilter):
+    title, parameter_name = "actor", "by"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("person", "A person"), ("engine", "The engine")]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(by_person=self.value() == "person") if self.value() else queryset
+
+
+class TimeFilter(admin.DateFieldListFilter):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.title = "time"
+
+
 class History(ForAdmins):
     actions = ("export",)
     show_full_result_count = False

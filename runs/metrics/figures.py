@@ -102,10 +102,10 @@ def _count(
     add(ended, "ended_at", ended=None, failed=FAILED, disturbed=DISTURBED, resumed=resumed)
     if part_of and workflows is None:  # The join is most of the cost, and here it is not needed.
         via, writes = "", Effect.objects.filter(populations.writes(window))
-        add(writes, "at", **_of_writes(window, via))
+        add(writes, "at", **_of_writes(via))
     else:
         via = "ledger__effect__"
-        add(runs.filter(populations.writes(window, via)), f"{via}at", **_of_writes(window, via))
+        add(runs.filter(populations.writes(window, via)), f"{via}at", **_of_writes(via))
     pickups = populations.pickups(window)
     pickups = pickups if workflows is None else pickups.filter(run__workflow__in=workflows)
     for group, seconds in pickups.values_list(
@@ -115,9 +115,6 @@ def _count(
     return tallies
 
 
-def _of_writes(window: Window, via: str) -> dict[str, Q | None]:
-    return {
-        "writes": None,
-        "duplicates": Q(**{f"{via}writes__gt": 1}),
-        "doubtful": Q(**{f"{via}pk__in": populations.doubtful(window).values("pk")}),
-    }
+def _of_writes(via: str) -> dict[str, Q | None]:
+    doubled, doubtful = populations.doubled(via), populations.doubtful(via)
+    return {"writes": None, "duplicates": doubled, "doubtful": doubtful}

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from django.db.models import Q, QuerySet, TextField
-from django.db.models.functions import Cast
+from django.db.models import Q, QuerySet
 
 from ledger.errors import Invalid
 from ledger.models import Effect
@@ -20,22 +19,30 @@ def ended(window: Window) -> Q:
 
 
 def writes(window: Window, via: str = "") -> Q:
-    """A restart's copy of a write is not another write."""
-    columns = {"state": Effect.State.HAPPENED, "inherited": False, "at__gte": window.start}
+    """`via` leads from the queried rows to effects. A restart's copy is not another write."""
+    return _of(via, state=Effect.State.HAPPENED, inherited=False, at__gte=window.start)
+
+
+def doubled(via: str = "") -> Q:
+    return _of(via, writes__gt=1)
+
+
+def doubtful(via: str = "") -> Q:
+    """Sent again with a reviewer's consent, while an earlier attempt's outcome stays unknown."""
+    # Within a JSON string these quotes would be escaped, so no error's text can match.
+    repeated, unknown, in_flight = (
+        _of(via, attempts__contains=text)
+        for text in ('"repeat":true', '"outcome":"unknown"', '"outcome":"in_flight"')
+    )
+    return _of(via, writes=1) & repeated & (unknown | in_flight)
+
+
+def _of(via: str, **columns: object) -> Q:
     return Q(**{via + name: value for name, value in columns.items()})
 
 
-def duplicates(window: Window) -> QuerySet[Effect]:
-    return Effect.objects.filter(writes(window), writes__gt=1)
-
-
-def doubtful(window: Window) -> QuerySet[Effect]:
-    """Sent again with a reviewer's consent, while an earlier attempt's outcome stays unknown."""
-    once = Effect.objects.filter(writes(window), writes=1)
-    # Within a JSON string these quotes would be escaped, so no error's text can match.
-    still_open = Q(text__contains='"outcome":"unknown"') | Q(text__contains='"outcome":"in_flight"')
-    repeated = once.alias(text=Cast("attempts", TextField())).filter(text__contains='"repeat":true')
-    return repeated.filter(still_open)
+def _wrote(window: Window, which: Q) -> Q:
+    return Q(ledger__in=Effect.objects.filter(writes(window), which).values("ledger"))
 
 
 def pickups(window: Window) -> QuerySet[Pickup]:
@@ -47,8 +54,8 @@ _POPULATIONS: dict[str, tuple[str, Callable[[Window], Q]]] = {
     "failed_closed": ("Failed closed", lambda w: ended(w) & FAILED),
     "resumed": ("Finished after a disturbance", lambda w: ended(w) & DISTURBED & ~FAILED),
     "not_resumed": ("Failed closed after a disturbance", lambda w: ended(w) & DISTURBED & FAILED),
-    "duplicated": ("Wrote twice", lambda w: Q(ledger__in=duplicates(w).values("ledger"))),
-    "doubtful": ("May have written twice", lambda w: Q(ledger__in=doubtful(w).values("ledger"))),
+    "duplicated": ("Wrote twice", lambda w: _wrote(w, doubled())),
+    "doubtful": ("May have written twice", lambda w: _wrote(w, doubtful())),
     "picked_up": ("Taken up by a person", lambda w: Q(pk__in=pickups(w).values("run"))),
 }
 

@@ -38,6 +38,7 @@ def test_an_admin_reads_searches_and_filters_history_and_markup_stays_text(histo
         for page in (address(model, "changelist"), address(model, "change", rows[0].pk)):
             assert MARKUP not in client.get(page).text
     assert [e.kind for e in listed(client, AuditEvent, q="SUM(rent)")] == ["approval_approved"]
+    assert {e.actor for e in listed(client, AuditEvent, by="person")} == {"operator", "reviewer"}
     assert listed(client, Effect, q=Effect.objects.first().key) == [Effect.objects.first()]
 
 

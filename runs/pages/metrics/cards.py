@@ -41,7 +41,7 @@ def cards(window: Window, parts: list[Tally]) -> list[Card]:
             "Failed-closed rate",
             _share(total.failed_closed_rate),
             "Of the runs that ended: those that were stopped for good.",
-            "warn",
+            "bad",
             charts.of_shares(window, [part.failed_closed_rate for part in parts]),
             [
                 (f"{counted(total.failed, 'run')} failed closed", "failed_closed"),
