@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.apps import apps
 from django.conf import settings
@@ -9,7 +10,7 @@ from django.core import checks
 from django.shortcuts import resolve_url
 from django.template import engines
 from django.template.backends.django import DjangoTemplates
-from django.urls import NoReverseMatch, reverse
+from django.urls import NoReverseMatch, Resolver404, resolve, reverse
 from django.utils.module_loading import import_string
 
 APPS = (
@@ -17,17 +18,14 @@ APPS = (
     "django_htmx",
     "django.contrib.auth",
     "django.contrib.contenttypes",
-    "django.contrib.humanize",
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
 )
 MIDDLEWARE = (
     "django.contrib.sessions.middleware.SessionMiddleware",
-    "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
-    "django_htmx.middleware.HtmxMiddleware",
 )
 CONTEXT_PROCESSORS = (
     "django.template.context_processors.request",
@@ -90,9 +88,11 @@ def check_urls(**_: Any) -> list[checks.CheckMessage]:
         hint = 'Add path("runs/", include("runs.urls")), inside no namespace of your own.'
         return [checks.Warning(message, hint, id="runsconsole.W002")]
     try:
-        resolve_url(settings.LOGIN_URL)
-    except NoReverseMatch:
-        message = f"LOGIN_URL is {settings.LOGIN_URL!r}, which names no page."
+        login = urlsplit(resolve_url(settings.LOGIN_URL))
+        if not (login.netloc or settings.FORCE_SCRIPT_NAME):
+            resolve(login.path)
+    except (NoReverseMatch, Resolver404):
+        message = f"LOGIN_URL is {settings.LOGIN_URL!r}, which is no page of this project."
         hint = "Name your login page there, or ours: 'runsconsole:login'."
         return [checks.Warning(message, hint, id="runsconsole.W003")]
     return []
