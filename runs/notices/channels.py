@@ -12,6 +12,7 @@ from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 
 from ledger import conf
+from ledger.errors import Invalid
 from runs.models import Notice
 
 Event = Notice.Event
@@ -54,6 +55,12 @@ def check(**_: Any) -> list[checks.CheckMessage]:
         hint = "Install runs-console[apprise]."
         return [checks.Error("A notice channel needs Apprise.", hint, id="runsconsole.E102")]
     return []
+
+
+def require_usable() -> None:
+    """For a worker, which skips the system checks."""
+    for problem in check():
+        raise Invalid(f"{problem.msg} {problem.hint or ''}".strip())
 
 
 def _unusable(value: object) -> None:
