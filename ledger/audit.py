@@ -18,7 +18,19 @@ def name_of(actor: Actor) -> str:
     return actor if isinstance(actor, str) else actor.get_username()
 
 
-def record(
+HEAD = ("audit_count", "audit_head")
+"""The fields of a ledger that an event changes."""
+
+
+def record(ledger: Ledger, actor: Actor, kind: str, message: str, **more: Any) -> AuditEvent:
+    """Call this in the transaction that makes the change, with `ledger` read under the lock."""
+    event = next_event(ledger, actor, kind, message, **more)
+    event.save(force_insert=True)
+    ledger.save(update_fields=HEAD)
+    return event
+
+
+def next_event(
     ledger: Ledger,
     actor: Actor,
     kind: str,
@@ -28,9 +40,9 @@ def record(
     states: tuple[str, str] = ("", ""),
     data: dict[str, Any] | None = None,
 ) -> AuditEvent:
-    """Call this in the transaction that makes the change, with `ledger` read under the lock."""
+    """The event, chained to the last one. The caller saves it, and the ledger's `HEAD`."""
     event = AuditEvent(
-        ledger=ledger,
+        ledger_id=ledger.pk,
         number=ledger.audit_count + 1,
         at=clock.now(),
         actor=clean(name_of(actor)),
@@ -43,7 +55,5 @@ def record(
         data=json.loads(scrub(json.dumps(data))) if data else {},
     )
     event.hash = event.hash_after(ledger.audit_head)
-    event.save(force_insert=True)
     ledger.audit_count, ledger.audit_head = event.number, event.hash
-    ledger.save(update_fields=["audit_count", "audit_head"])
     return event

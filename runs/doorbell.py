@@ -1,7 +1,9 @@
 """Tells a worker that something is due. The sweep finds whatever a lost ring would have."""
 
 import logging
+import math
 import time
+from collections import deque
 from collections.abc import Callable
 
 from celery import current_app
@@ -13,10 +15,13 @@ log = logging.getLogger(__name__)
 TASK = "runsconsole.advance"
 # After a failure, requests do not each wait for a broker that is down.
 _QUIET_SECONDS = 5.0
+# A worker that answers goes on until nothing is queued, so a burst needs only its first rings.
+_BURST, _BURST_SECONDS = 8, 0.1
 
 
 class _Bell:
     quiet_until = 0.0
+    rung = deque([-math.inf] * _BURST, _BURST)
     heard_here = False
     answer: Callable[[], None] | None = None
 
@@ -46,8 +51,10 @@ def _send() -> None:
     broker = str(current_app.conf.broker_url or "")
     if not broker or (broker.startswith("memory:") and not _Bell.heard_here):
         return
-    if time.monotonic() < _Bell.quiet_until:
+    now = time.monotonic()
+    if now < _Bell.quiet_until or now - _Bell.rung[0] < _BURST_SECONDS:
         return
+    _Bell.rung.append(now)
     try:
         current_app.send_task(TASK, retry=False, ignore_result=True)
     except Exception as error:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from django.db.models import BooleanField, Count, ExpressionWrapper, Min, Q
 
@@ -151,12 +152,16 @@ def _summary(lead: Blocker, others: int) -> str:
 
 def end(run: Run, state: State, actor: audit.Actor, summary: str, reason: str = "") -> None:
     """End the run for good. Its ledger stays; its waits and open requests go."""
-    Blocker.objects.filter(ledger_id=run.ledger_id).delete()
-    lifecycle.void_all(run.ledger, "The run has ended.")
+    # Any blocker, request or doubt stops a pass, so a run that finishes in its first has none.
+    untroubled = state == State.COMPLETED and run.fence == 1 and not run.interventions
+    if not untroubled:
+        Blocker.objects.filter(ledger_id=run.ledger_id).delete()
+        lifecycle.void_all(run.ledger, "The run has ended.")
     if state == State.FAILED_CLOSED:
         close_children(run, actor)
     run.ended_at, run.summary, run.tell_parent = clock.now(), clean(summary), bool(run.parent_id)
-    _describe_ended(run, state)
+    if not untroubled:
+        _describe_ended(run, state)
     # The table's conditions look at the run as it was.
     ended_at, run.ended_at = run.ended_at, None
 
@@ -167,11 +172,12 @@ def end(run: Run, state: State, actor: audit.Actor, summary: str, reason: str = 
     move(run, transition, actor=actor, message=run.summary, reason=reason)
 
 
-def close_children(run: Run, actor: audit.Actor) -> None:
-    for child_id in run.children.filter(ended_at=None).order_by("pk").values_list("pk", flat=True):
+def close_children(run: Run, actor: audit.Actor, did: str = "was stopped", **which: Any) -> None:
+    children = run.children.filter(ended_at=None, **which)
+    for child_id in children.order_by("pk").values_list("pk", flat=True):
         with locked(child_id) as child:
             if not child.ended_at:
-                end(child, State.FAILED_CLOSED, actor, f"Its parent, the run {run}, was stopped.")
+                end(child, State.FAILED_CLOSED, actor, f"Its parent, the run {run}, {did}.")
 
 
 def _describe_ended(run: Run, state: State | None = None) -> None:

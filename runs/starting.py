@@ -9,7 +9,7 @@ from django.db import IntegrityError, transaction
 
 from approvals import roles
 from approvals.models import Role
-from ledger import audit, clock
+from ledger import audit, clock, prepared
 from ledger.errors import Invalid, Refused
 from ledger.models import Budget, Ledger
 from ledger.text import clean
@@ -74,10 +74,10 @@ def start(
 
 def create(workflow: Workflow[Any], stored: str, actor: audit.Actor, **fields: Any) -> Run:
     """Write a new run, inside a transaction."""
-    now, ledger = clock.now(), Ledger.objects.create()
+    now, ledger = clock.now(), prepared.with_key(Ledger())
     fields["goal"] = clean(fields.get("goal") or workflow.goal, 1000)
     fields.setdefault("lineage", uuid.uuid4())
-    run = Run.objects.create(
+    run = Run(
         ledger=ledger,
         workflow=workflow.name,
         outline=list(workflow.outline),
@@ -86,12 +86,13 @@ def create(workflow: Workflow[Any], stored: str, actor: audit.Actor, **fields: A
         changed_at=now,
         **admission.columns(workflow, stored) | fields,
     )
-    Budget.objects.bulk_create(
+    states, data = ("", State.QUEUED), {"auto": run.auto}
+    event = audit.next_event(ledger, actor, "started", "Started the run.", states=states, data=data)
+    budgets = [
         Budget(ledger=ledger, name=name, limit=str(limit))
         for name, limit in workflow.budgets.items()
-    )
-    data = {"auto": run.auto}
-    audit.record(ledger, actor, "started", "Started the run.", states=("", State.QUEUED), data=data)
+    ]
+    prepared.save_together([ledger, run, event, *budgets], [])
     transaction.on_commit(doorbell.ring)
     return run
 

@@ -7,6 +7,7 @@ from django.db import transaction
 from django.dispatch import Signal
 
 from ledger import audit, clock
+from ledger.models import AuditEvent
 from runs import doorbell
 from runs.models import Run
 from runs.states import State
@@ -33,15 +34,15 @@ def move(
         run.lease_until, run.pause_asked, run.current_call = None, False, {}
     if run.state in (State.QUEUED, State.PAUSED) or run.ended_at:
         run.due_at = None
-    audit.record(
+    event = audit.next_event(
         run.ledger, actor, kind, message, reason=reason, states=(source, run.state), data=data
     )
-    save(run)
+    save(run, event)
     if run.state == State.QUEUED:
         transaction.on_commit(doorbell.ring)
 
 
-def save(run: Run) -> None:
+def save(run: Run, event: AuditEvent | None = None) -> None:
     before = run._saved
-    run.save_changes()
+    run.save_changes(event)
     run_changed.send(Run, run=run, before=before)

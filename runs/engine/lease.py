@@ -13,7 +13,7 @@ from runs.causes import Cause
 from runs.engine.passes import Pass
 from runs.engine.stops import LeaseLost
 from runs.limits import admission
-from runs.locking import for_update, locked
+from runs.locking import lock_next_queued, locked
 from runs.models import Run
 from runs.states import State
 from runs.transitions import move
@@ -27,9 +27,7 @@ def claim(worker: str) -> Run | None:
     full: list[str] = []
     while True:
         with transaction.atomic():
-            queued = for_update(skip_locked=True).filter(state=State.QUEUED)
-            queued = queued.exclude(workflow__in=full) if full else queued
-            run = queued.order_by("-priority", "changed_at").first()
+            run = lock_next_queued(full)
             if run is None:
                 return None
             if admission.turns_away(run):

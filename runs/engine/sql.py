@@ -1,20 +1,19 @@
-"""The fenced write: the only SQL that the engine does not leave to the ORM.
+"""The fenced write, which every step, effect and item goes through.
 
 On PostgreSQL any mix of rows is one statement and one flush. It holds a share lock on the run's
 row, so a takeover either waits for it and sees its rows, or wins and makes it write nothing.
 """
 
-import json
 from collections.abc import Iterable
 from datetime import datetime
 from functools import cache
 from typing import Any, Literal
 from uuid import UUID
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Model
 
-from ledger.fields import JSONText
+from ledger import prepared
 from ledger.models import Batch, Checkpoint, Effect, Item
 from runs.models import Run
 
@@ -37,29 +36,23 @@ _UPSERTS = {
         ("key", "state", "digest", "result", "reason", "skipped_by", "epoch", "at"),
     ),
 }
-_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str)
 
 
 @cache
-def _fields(table: str) -> dict[str, Any]:
-    fields = _MODELS[table]._meta.concrete_fields
-    return {field.attname: field for field in fields if not field.primary_key}
+def _fields(table: str) -> tuple[str, ...]:
+    return prepared.columns(_MODELS[table])[1:]
 
 
 @cache
 def _defaults(table: str) -> dict[str, Any]:
-    return {name: field.get_default() for name, field in _fields(table).items()}
+    return {name: prepared.defaults(_MODELS[table])[name] for name in _fields(table)}
 
 
 def row_of(effect: Effect, table: Table = "effect") -> Row:
-    values = vars(effect)
-    return table, {
-        name: field.get_prep_value(values[name]) if isinstance(field, JSONText) else values[name]
-        for name, field in _fields("effect").items()
-    }
+    return table, prepared.values_of(effect, _fields(table))
 
 
-def write(run_id: UUID, ledger_id: int, fence: int, rows: Iterable[Row]) -> bool | None:
+def write(db: Any, run_id: UUID, ledger_id: int, fence: int, rows: Iterable[Row]) -> bool | None:
     """Commit the rows. Returns whether a pause is asked for, or `None` if the lease is lost."""
     tables: dict[str, list[dict[str, Any]]] = {}
     tallies: dict[str, dict[str, Any]] = {}
@@ -71,12 +64,12 @@ def write(run_id: UUID, ledger_id: int, fence: int, rows: Iterable[Row]) -> bool
             tables.setdefault(table, []).append({**_defaults(table), **row, "ledger_id": ledger_id})
     if tallies:
         tables["tally"] = [{**total, "path": path} for path, total in tallies.items()]
-    on = _on_postgresql if connection.vendor == "postgresql" else _on_sqlite
-    return on(run_id, ledger_id, fence, dict(sorted(tables.items())))
+    on = _on_postgresql if db.vendor == "postgresql" else _on_sqlite
+    return on(db, run_id, ledger_id, fence, dict(sorted(tables.items())))
 
 
 def _insert(table: str, values: str) -> str:
-    columns = ", ".join(f'"{name}"' for name in _fields(table))
+    columns = prepared.quoted(_fields(table))
     sql = f"INSERT INTO {_MODELS[table]._meta.db_table} ({columns}) {values.format(columns)}"
     if table in _UPSERTS:
         key, changing = _UPSERTS[table]
@@ -94,13 +87,13 @@ def _held(id_: str, fence: str) -> str:
 
 @cache
 def _statement(tables: tuple[str, ...]) -> str:
-    parts = [f"held AS ({_held('%(run)s', '%(fence)s')} FOR SHARE)"]
-    for table in tables:
+    parts = [f"held AS ({_held('$1', '$2')} FOR SHARE)"]
+    for number, table in enumerate(tables, 3):
         name = (_MODELS.get(table) or Batch)._meta.db_table
-        source = f"json_populate_recordset(NULL::{name}, %({table})s::json) r, held"
+        source = f"json_populate_recordset(NULL::{name}, ${number}::json) r, held"
         if table == "tally":
             sums = ", ".join(f"{state} = b.{state} + r.{state}" for state in Item.COUNTED)
-            where = "b.ledger_id = %(ledger)s AND b.path = r.path"
+            where = f"b.ledger_id = ${len(tables) + 3} AND b.path = r.path"
             sql = f"UPDATE {name} b SET {sums} FROM {source} WHERE {where}"  # noqa: S608
         else:
             sql = _insert(table, f"SELECT {{}} FROM {source}")  # noqa: S608
@@ -109,17 +102,11 @@ def _statement(tables: tuple[str, ...]) -> str:
 
 
 def _on_postgresql(
-    run_id: UUID, ledger_id: int, fence: int, tables: dict[str, list[dict[str, Any]]]
+    db: Any, run_id: UUID, ledger_id: int, fence: int, tables: dict[str, list[dict[str, Any]]]
 ) -> bool | None:
-    import psycopg
-
-    values = {table: _ENCODER.encode(rows) for table, rows in tables.items()}
-    connection.ensure_connection()
-    # Django's own cursor binds in the client, so its statements cannot be prepared.
-    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
-        values_of_fence = {"run": run_id, "fence": fence, "ledger": ledger_id}
-        found = cursor.execute(_statement(tuple(tables)), values | values_of_fence).fetchone()
-    return None if found is None else bool(found[0])
+    values = [run_id, fence, *map(prepared.as_json, tables.values())]
+    values += [ledger_id] if "tally" in tables else []
+    return prepared.fetch_flag(db, _statement(tuple(tables)), values)
 
 
 @cache
@@ -131,12 +118,12 @@ def _sqlite_statement(table: str) -> str:
 
 
 def _on_sqlite(
-    run_id: UUID, ledger_id: int, fence: int, tables: dict[str, list[dict[str, Any]]]
+    db: Any, run_id: UUID, ledger_id: int, fence: int, tables: dict[str, list[dict[str, Any]]]
 ) -> bool | None:
     def column(value: Any) -> Any:
-        return connection.ops.adapt_datetimefield_value(value) if type(value) is datetime else value
+        return db.ops.adapt_datetimefield_value(value) if type(value) is datetime else value
 
-    with transaction.atomic(), connection.cursor() as cursor:
+    with transaction.atomic(), db.cursor() as cursor:
         found = cursor.execute(_held("%s", "%s"), [run_id.hex, fence]).fetchone()
         if found is None:
             return None

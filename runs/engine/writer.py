@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from django.db import Error, connection
+from django.db import Error
 
+from ledger import prepared
 from runs.authoring.errors import WorkflowMistake
 from runs.engine import sql
 from runs.engine.stops import Halt, Interrupted, LeaseLost
@@ -35,6 +36,7 @@ class Writer:
         self.run_id, self.ledger_id, self.fence = run.id, run.ledger_id, run.fence
         self.pause_asked = False
         self._halt = halt
+        self._db = prepared.database()
         self._owner = threading.get_ident()
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
 
@@ -107,13 +109,13 @@ class Writer:
         return job.result
 
     def _write(self, rows: Sequence[sql.Row]) -> None:
-        asked = sql.write(self.run_id, self.ledger_id, self.fence, rows)
+        asked = sql.write(self._db, self.run_id, self.ledger_id, self.fence, rows)
         if asked is None:
             raise self._halt(LeaseLost())
         self.pause_asked = asked
 
     def _guarded(self, task: Callable[[], T]) -> T:
-        if connection.in_atomic_block:
+        if self._db.in_atomic_block:
             raise WorkflowMistake(
                 "A workflow's calls cannot be made inside transaction.atomic(): "
                 "their checkpoints must commit at once."

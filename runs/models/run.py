@@ -5,9 +5,9 @@ from django.conf import settings
 from django.db import models
 from django.db.models import Q
 
-from ledger import clock
+from ledger import audit, clock, prepared
 from ledger.fields import JSONText
-from ledger.models import Ledger
+from ledger.models import AuditEvent, Ledger
 from runs.causes import Cause, NextAction
 from runs.states import FINAL, OPEN, Lifecycle, State
 
@@ -127,11 +127,14 @@ class Run(Lifecycle):
         run._saved = dict(vars(run))
         return run
 
-    def save_changes(self) -> None:
-        """Write the fields that were assigned since the row was read, and no others."""
+    def save_changes(self, event: AuditEvent | None = None) -> None:
+        """Write the fields that were assigned since the row was read, and the event, if any."""
         now, then = vars(self), self._saved
         changed = [name for name in _COLUMNS if name in now and now[name] != then.get(name)]
-        self.save(update_fields=changed)
+        if event:
+            prepared.save_together([event], [(self, changed), (self.ledger, audit.HEAD)])
+        else:
+            self.save(update_fields=changed)
         self._saved = dict(now)
 
     @property

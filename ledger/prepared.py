@@ -1,0 +1,150 @@
+"""Prepared statements on PostgreSQL, for the few writes and reads that every run makes.
+
+Compiling a query costs the ORM more than running it costs the server, and Django's own cursor
+binds in the client, so nothing of its can be prepared. Rows travel as JSON, which lets one
+statement take any number of them.
+"""
+
+# ruff: noqa: S608 - the names in these statements are our own
+
+import hashlib
+import json
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.models import Model
+
+from ledger.fields import JSONText
+
+M = TypeVar("M", bound=Model)
+
+_SQLSTATE, _NOT_PREPARED = ord("C"), b"26000"
+
+as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str).encode
+
+
+def database() -> Any:
+    """This thread's connection. The `connection` proxy would look it up at every use."""
+    return connections[DEFAULT_DB_ALIAS]
+
+
+def fetch(db: Any, sql: str, values: Sequence[Any]) -> tuple[Any, ...] | None:
+    """The first row of a statement with $1, $2... placeholders."""
+    cursor = getattr(db, "runsconsole_cursor", None)
+    if cursor is None or cursor.connection is not db.connection:
+        import psycopg  # slow to import, and the embedded default has no use for it
+
+        db.ensure_connection()
+        cursor = db.runsconsole_cursor = psycopg.RawCursor(db.connection)
+    with db.wrap_database_errors:
+        row: tuple[Any, ...] | None = cursor.execute(sql, values).fetchone()
+    return row
+
+
+def fetch_flag(db: Any, sql: str, values: Sequence[object]) -> bool | None:
+    """Like `fetch`, for one boolean, straight through libpq: a quarter less work for a step."""
+    raw = db.connection
+    if raw is None or raw.prepare_threshold is None or db.in_atomic_block:
+        row = fetch(db, sql, [str(value) for value in values])
+        return None if row is None else bool(row[0])
+    name, texts = _name_of(sql), [str(value).encode() for value in values]
+    with db.wrap_database_errors:
+        known = vars(raw).setdefault("runsconsole_prepared", set())
+        result = raw.pgconn.exec_prepared(name, texts) if name in known else None
+        # psycopg drops every prepared statement after a rollback, ours among them.
+        if result is None or result.error_field(_SQLSTATE) == _NOT_PREPARED:
+            known.add(name)
+            result = raw.pgconn.prepare(name, sql.encode())
+            result = result if result.error_message else raw.pgconn.exec_prepared(name, texts)
+        if result.error_message:
+            from psycopg.errors import error_from_result
+
+            raise error_from_result(result)
+    return result.get_value(0, 0) == b"t" if result.ntuples else None
+
+
+@cache
+def _name_of(sql: str) -> bytes:
+    return b"runsconsole_" + hashlib.sha256(sql.encode()).hexdigest()[:16].encode()
+
+
+@cache
+def columns(model: type[Model]) -> tuple[str, ...]:
+    return tuple(field.attname for field in model._meta.concrete_fields)
+
+
+@cache
+def _json_fields(model: type[Model]) -> dict[str, JSONText]:
+    return {f.attname: f for f in model._meta.concrete_fields if isinstance(f, JSONText)}
+
+
+def values_of(row: Model, names: Sequence[str]) -> dict[str, Any]:
+    """Some of a row's columns, as the database holds them."""
+    held = vars(row)
+    values = {name: held[name] for name in names}
+    for name, field in _json_fields(type(row)).items():
+        if name in values:
+            values[name] = field.get_prep_value(values[name])
+    return values
+
+
+@cache
+def defaults(model: type[Model]) -> dict[str, Any]:
+    """In the order of the columns. Shared, so give your own value for a list or a key."""
+    return {field.attname: field.get_default() for field in model._meta.concrete_fields}
+
+
+def instance(model: type[M], row: Sequence[Any]) -> M:
+    names, texts = columns(model), _json_fields(model)
+    values = [json.loads(v) if name in texts else v for name, v in zip(names, row, strict=True)]
+    return model.from_db(DEFAULT_DB_ALIAS, names, values)
+
+
+def quoted(names: Sequence[str], prefix: str = "") -> str:
+    return ", ".join(f'{prefix}"{name}"' for name in names)
+
+
+def with_key(row: M) -> M:
+    """Give a new row its generated key, for `save_together` to insert with others."""
+    db, table = database(), row._meta.db_table
+    if db.vendor == "postgresql":
+        (row.pk,) = fetch(db, f"SELECT nextval(pg_get_serial_sequence('{table}', 'id'))", ()) or ()
+    else:
+        row.save()
+    return row
+
+
+def save_together(new: Sequence[Model], changed: Sequence[tuple[Model, Sequence[str]]]) -> None:
+    """Insert some rows and update these fields of others, in the caller's transaction.
+
+    On PostgreSQL it is one statement, and a new row does not learn a generated key.
+    """
+    db = database()
+    if db.vendor != "postgresql":
+        for row in new:
+            row.save(force_insert=row._state.adding)
+        for row, names in changed:
+            row.save(update_fields=names)
+        return
+    writes = [(row, True, columns(type(row))[row.pk is None :]) for row in new]
+    writes += [(row, False, ("id", *names)) for row, names in changed if names]
+    shape = tuple((row._meta.db_table, is_new, names) for row, is_new, names in writes)
+    fetch(db, _together(shape), [as_json(values_of(row, names)) for row, _, names in writes])
+    for row in new:
+        row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+
+
+@cache
+def _together(shape: tuple[tuple[str, bool, tuple[str, ...]], ...]) -> str:
+    parts = []
+    for number, (table, is_new, names) in enumerate(shape, 1):
+        given = f"json_populate_record(NULL::{table}, ${number}::json) r"
+        if is_new:
+            sql = f"INSERT INTO {table} ({quoted(names)}) SELECT {quoted(names)} FROM {given}"
+        else:
+            changes = ", ".join(f'"{name}" = r."{name}"' for name in names[1:])
+            sql = f"UPDATE {table} t SET {changes} FROM {given} WHERE t.id = r.id"
+        parts.append(f"write_{number} AS ({sql})")
+    return f"WITH {', '.join(parts)} SELECT 1"
