@@ -1,19 +1,23 @@
 """Finds items and writes by their keys: the answer to "was invoice 4711 posted?"."""
 
 import re
+import string
 from dataclasses import dataclass, field
+from typing import Any
 
 from django.db.models import Exists, Max, OuterRef, QuerySet
 
-from ledger.models import Blocker, Effect, Item
+from ledger.models import Batch, Blocker, Checkpoint, Effect, Item
 from runs.models import Run
 from runs.searching.text import holds
 
 SHOWN = 10
-RECENT_ITEMS = 200_000
+RECENT_ITEMS = 100_000
 """No index finds a part of a key, so that search reads only so many of the newest items."""
+_SAMPLED = 50
 _MAX_WORDS = 8
 _MAX_PARTIAL = 200
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 @dataclass
@@ -24,6 +28,8 @@ class Finding:
     item: Item | None = None
     blocker: Blocker | None = None
     writes: list[Effect] = field(default_factory=list)
+    delegates: bool = False
+    """The item has a batch or a child run, so these may not be all the writes made for it."""
 
 
 def candidates(text: str) -> list[str]:
@@ -39,14 +45,29 @@ def _numbered_words(text: str) -> list[str]:
 
 def items_meant(text: str, runs: QuerySet[Run]) -> QuerySet[Item]:
     """Items with such a key or, if these runs have none, recent ones whose key contains it."""
-    exact = Item.objects.filter(key__in=candidates(text))
-    part = max(_numbered_words(text), key=len, default=text)
-    if len(part) < 3 or exact.filter(_of(runs)).exists():
-        return exact
     newest = Item.objects.aggregate(newest=Max("pk", default=0))["newest"]
+    exact = Item.objects.filter(key__in=[*candidates(text), *_in_usual_forms(text, newest)])
+    part = max(_numbered_words(text), key=len, default=text)
+    if len(part) < 3 or _UUID.fullmatch(part) or exact.filter(_of(runs)).exists():
+        return exact
     near = Item.objects.filter(holds("key", part), _of(runs), pk__gt=newest - RECENT_ITEMS)
     found = near.order_by("-pk").values_list("pk", flat=True)[:_MAX_PARTIAL]
     return Item.objects.filter(pk__in=list(found))
+
+
+def _in_usual_forms(text: str, newest: int) -> set[str]:
+    """4711 as INV-4711 or INV-004711, if keys are written so. The index finds those at any age."""
+    numbers = [word for word in _numbered_words(text) if word.isdecimal()][:2]
+    spread = range(newest, 0, -max(newest // _SAMPLED, 1)) if numbers else ()
+    sample = Item.objects.filter(pk__in=spread).values_list("key", flat=True)
+    forms = {(prefix := key.rstrip(string.digits), len(key) - len(prefix)) for key in sample}
+    return {
+        prefix + digits
+        for prefix, width in forms
+        for number in numbers
+        for digits in (number, number.zfill(width))
+        if width
+    }
 
 
 def _of(runs: QuerySet[Run]) -> Exists:
@@ -62,21 +83,37 @@ def findings(runs: QuerySet[Run], items: QuerySet[Item], writes: QuerySet[Effect
     run_of = {run.ledger_id: run for run in rows}
     found = [Finding(run_of[item.ledger_id], item) for item in some_items]
     attach(found)
+    _mark_delegating(found)
     return found + [Finding(run_of[write.ledger_id], writes=[write]) for write in some_writes]
+
+
+def _mark_delegating(found: list[Finding]) -> None:
+    by_scope, among = _scopes(found)
+    inner = set(Batch.objects.filter(**among).values_list("ledger", "scope"))
+    if Run.objects.filter(parent__in=[each.run for each in found]).exists():
+        children = Checkpoint.objects.filter(kind=Checkpoint.Kind.CHILD, **among)
+        inner.update(children.values_list("ledger", "scope"))
+    for scope in inner & by_scope.keys():
+        by_scope[scope].delegates = True
+
+
+def _scopes(found: list[Finding]) -> tuple[dict[tuple[int, str], Finding], dict[str, Any]]:
+    """The findings by (ledger, item path), and a filter that covers all of those."""
+    by_scope = {(each.item.ledger_id, each.item.path): each for each in found if each.item}
+    return by_scope, {
+        "ledger__in": {ledger for ledger, _ in by_scope},
+        "scope__in": {path for _, path in by_scope},
+    }
 
 
 def attach(found: list[Finding]) -> None:
     """Give each item its blocker and its writes, in two queries."""
-    by_scope = {(each.item.ledger_id, each.item.path): each for each in found if each.item}
-    among = {
-        "ledger__in": {ledger for ledger, _ in by_scope},
-        "scope__in": {path for _, path in by_scope},
-    }
+    by_scope, among = _scopes(found)
     for blocker in Blocker.objects.filter(**among).defer("detail", "traceback"):
         if finding := by_scope.get((blocker.ledger_id, blocker.scope)):
             finding.blocker = blocker
     keys = {each.item.key for each in found if each.item}
-    writes = Effect.objects.filter(item_key__in=keys, **among).exclude(item_key="")
+    writes = Effect.objects.filter(item_key__in=keys, **among)
     for write in writes.order_by("seq"):
         if finding := by_scope.get((write.ledger_id, write.scope)):
             finding.writes.append(write)

@@ -11,6 +11,7 @@ from django.db.models import Count, Q, QuerySet
 from approvals import roles
 from approvals.models import Role
 from ledger.models import Effect, Item
+from runs.authoring.workflows import registry
 from runs.metrics import populations
 from runs.models import Run
 from runs.searching import keys, paging
@@ -21,6 +22,7 @@ from runs.states import State
 EVERYONE = object()
 """In the place of a user: no limit by role. For commands, which have the database anyway."""
 _FEW = 500
+_LATEST = 1000
 
 
 def visible(user: Any, role: str = Role.VIEWER) -> QuerySet[Run]:
@@ -30,8 +32,11 @@ def visible(user: Any, role: str = Role.VIEWER) -> QuerySet[Run]:
 
 
 def workflow_names(user: Any) -> list[str]:
-    """Those that have runs, which may be more than this process has the code of."""
-    return sorted(visible(user).values_list("workflow", flat=True).distinct())
+    """Those whose code this process has, and those of the latest runs."""
+    grants = roles.grants_of(user)
+    latest = Run.objects.order_by("-created_at").values("pk")[:_LATEST]
+    recent = Run.objects.filter(pk__in=latest).values_list("workflow", flat=True).distinct()
+    return sorted(name for name in {*registry, *recent} if roles.covers(grants, Role.VIEWER, name))
 
 
 class Search:
@@ -114,10 +119,13 @@ class Search:
 
     def _anywhere(self, text: str) -> Q:
         keyed = self._items.values("ledger").union(self._writes.values("ledger"))
-        found = Q(ledger__in=keyed) | Q(start_key=text) | Q(workflow=text)
+        if self._writes.exists():  # an idempotency key, which nobody looks for in an input
+            return Q(ledger__in=keyed)
+        found = json_holds("input", text) | holds("goal", text)
+        found |= Q(ledger__in=keyed) | Q(start_key=text) | Q(workflow=text)
         if re.fullmatch(r"[0-9a-f]{8,32}", digits := text.lower().replace("-", "")):
             found |= Q(pk__range=(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))))
-        return found | holds("goal", text) | json_holds("input", text)
+        return found
 
     def _owner(self) -> Q:
         owner = self.wanted.owner

@@ -1,6 +1,7 @@
 """Looks for text inside a column, whatever its case."""
 
 import json
+import re
 import string
 
 from django.db import connection
@@ -29,4 +30,12 @@ def _any(column: str, texts: set[str]) -> Q:
     # Folding case by the locale's rules makes PostgreSQL's scan several times slower.
     folded = Upper(Collate(column, "C")) if connection.vendor == "postgresql" else F(column)
     needles = sorted({text.translate(_UPPER) for text in texts})
-    return Q(*(Contains(folded, needle) for needle in needles), _connector=Q.OR)
+    return Q(
+        *(_sieve(column, each) & Q(Contains(folded, each)) for each in needles), _connector=Q.OR
+    )
+
+
+def _sieve(column: str, needle: str) -> Q:
+    """A part without letters needs no folding, and rules out most rows at less cost."""
+    part = max(re.split("[A-Z]+", needle), key=len)
+    return Q(**{f"{column}__contains": part}) if len(part) > 1 else Q()

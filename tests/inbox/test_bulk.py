@@ -25,7 +25,7 @@ def test_all_that_match_are_previewed_then_recovered_with_a_receipt(desk):
     desk.work()
     preview = words(desk.operator.get(f"/bulk/{bulk.pk}/"))
     assert "Tier 1: 2 actions" in preview
-    assert "Left out: 1 1 Nothing has failed." in preview
+    assert "Left out: 1 1 The run has ended." in preview
     assert taken() == 0
     assert "1 of 3 handled" in words(desk.confirm(bulk, reason=""))
     desk.work()
@@ -172,7 +172,8 @@ def test_items_are_recovered_together_and_the_preview_names_those_left_out(desk,
     desk.work()
 
     assert "Tier 1: 3 items" in page
-    assert "2 The item is completed. 1 A write may have happened." in page
+    assert "2 The item is completed." in page
+    assert "1 A write may have happened." in page
     assert sorted(desk.posted) == list("123456")
     assert list(Item.objects.exclude(state="completed").values_list("key", flat=True)) == ["4"]
 

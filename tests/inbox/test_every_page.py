@@ -3,6 +3,9 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from runs.inbox.owning import add_note, hand_over
+from runs.recovery import gathering
+from runs.recovery.actions import options
+from runs.recovery.request import Request
 
 MARKUP = '"><b id=planted>'
 
@@ -52,3 +55,15 @@ def test_markup_in_keys_errors_notes_reasons_and_filters_stays_text(desk, engine
         page = desk.operator.get(url).content.decode()
         assert "<b id=planted" not in page, url
         assert "&lt;b id=planted" in page or url in ("/workers/", "/?owner=@me"), url
+
+
+def test_a_long_replay_is_counted_to_its_end_only_for_its_own_preview(desk, monkeypatch):
+    monkeypatch.setattr(gathering, "MANY", 2)
+    desk.broken.add("4")
+    run = desk.batch([1, 2, 3, 4])
+
+    glance, preview = (options(run, Request(action))["replay"] for action in ("", "replay"))
+
+    assert (glance.tier, glance.token) == (preview.tier, preview.token)
+    assert glance.kept[1].startswith("At least 2 writes")
+    assert preview.kept[1].startswith("3 writes")

@@ -46,7 +46,7 @@ def test_the_export_has_every_matching_row_and_no_formula(desk, monkeypatch):
     writes = exported(desk.operator, run, "?show=effects")
 
     assert [row["key"] for row in items] == [f"'{key}" for key in keys[:4]] + keys[4:]
-    assert items[0]["reason"] == "'=1+1 has two amounts"
+    assert items[0]["reason"] == "'=1+1 has two amounts."
     assert [row["result"] for row in writes] == [f"receipt of {key}" for key in keys[1:]]
     assert not [c for row in items + writes for c in row.values() if c.startswith(tuple("=+-@"))]
     assert len(exported(desk.operator, run, "?state=completed")) == 4

@@ -4,8 +4,10 @@ from ledger import clock
 from ledger.errors import Invalid
 from ledger.models import Effect
 from runs.inbox.owning import hand_over
+from runs.searching import keys
 from runs.searching.filters import RunFilter
 from runs.searching.query import EVERYONE, Search
+from runsconsole import workflow
 from tests.inbox.reading import words
 
 pytestmark = pytest.mark.both_databases
@@ -66,6 +68,28 @@ def test_whether_an_invoice_was_posted_is_one_search(desk):
     assert "May have happened Post invoice" in answer("4712")
     assert "No write was attempted for it." in answer("4713")
     assert "No run matches" in answer("4714")
+
+
+def test_an_item_that_writes_through_items_of_its_own_is_not_said_to_have_no_write(desk, engine):
+    @workflow("nested")
+    def nested(run):
+        run.each("Orders", ["A-1"], lambda order, _: len(order.each("Lines", [1], line, str)), str)
+
+    def line(item, number):
+        return number
+
+    engine.run(nested)
+
+    assert "No write was attempted" not in (page := words(desk.operator.get("/runs/?q=A-1")))
+    assert "It has items or child runs of its own" in page
+
+
+def test_a_bare_number_finds_an_old_item_and_any_part_of_a_key_a_recent_one(desk, monkeypatch):
+    old, recent = desk.batch(["INV-004711"]), desk.batch(["CR-0815-b"])
+    monkeypatch.setattr(keys, "RECENT_ITEMS", 1)
+
+    assert Search(EVERYONE, RunFilter(q="4711")).findings()[0].run == old
+    assert Search(EVERYONE, RunFilter(q="815")).findings()[0].run == recent
 
 
 def test_a_role_for_one_workflow_finds_nothing_of_another(desk):

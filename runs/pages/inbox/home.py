@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.debug import sensitive_post_parameters
@@ -16,13 +17,16 @@ from runs.searching.filters import ME, NOBODY, RunFilter
 from runs.searching.query import Search
 from runs.states import State
 
+_GOING = (State.RUNNING, State.QUEUED, State.RETRYING, State.WAITING)
+
 
 @page()
 def inbox(request: PageRequest) -> HttpResponse:
     given = RunFilter.parse(request.GET)
     wanted = RunFilter(owner=given.owner, workflow=given.workflow)
     found = groups.inbox(request.user, wanted)
-    counts = Search(request.user, replace(wanted, owner="")).counts
+    everyones = Search(request.user, replace(wanted, owner="")).runs
+    counts = dict(everyones.filter(state__in=_GOING).values_list("state").annotate(n=Count("*")))
     owned = groups.by_owner(request.user, wanted)
     context = {
         "inbox": found,
@@ -33,11 +37,8 @@ def inbox(request: PageRequest) -> HttpResponse:
             (NOBODY, "Without an owner", owned["nobody"]),
         ],
         "groups": [_offered(request, group) for group in found.groups],
-        "stats": [
-            (state, counts.get(state, 0))
-            for state in (State.RUNNING, State.QUEUED, State.RETRYING, State.WAITING)
-        ],
-        "has_runs": bool(counts),
+        "stats": [(state, counts.get(state, 0)) for state in _GOING],
+        "has_runs": everyones.exists(),
         "bulks": receipt.under_way(request.user),
     }
     return render(request, "runsconsole/inbox/inbox.html", context)
