@@ -18,6 +18,7 @@ from runs import catalog, doorbell, hosting, tasks  # noqa: F401 - registers the
 from runs.engine import presence
 from runs.engine.crew import crew
 from runs.engine.sweeper import Sweeper, drain_on_thread
+from runs.notices import channels
 
 ORPHAN_SECONDS = 3
 
@@ -27,6 +28,7 @@ def serve(
 ) -> NoReturn:
     """Work until told to stop, or until idle. Each run is handed back at its next checkpoint."""
     catalog.load()
+    channels.require_usable()
     crew.size = concurrency
     if not conf.setting("STANDALONE"):
         _serve_without_celery(until_idle, ready)
