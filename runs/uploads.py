@@ -9,11 +9,14 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeAlias
 
 from django.core.files.uploadedfile import UploadedFile
 
 from ledger import conf
 from ledger.errors import Refused
+
+File: TypeAlias = "UploadedFile[bytes]"
 
 MAX_NAME_BYTES = 120
 _DEVICES = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9])(\.|$)", re.IGNORECASE)
@@ -33,7 +36,7 @@ def safe_name(name: str) -> str:
     return f"{'_' if _DEVICES.match(stem) else ''}{stem}{dot}{ending}"
 
 
-def path_for(file: UploadedFile, start_key: str) -> Path:
+def path_for(file: File, start_key: str) -> Path:
     """The same for a form that is sent twice, so that its input is the same too."""
     name = safe_name(file.name or "")
     digest = hashlib.sha256(f"{start_key}\0{name}\0".encode())
@@ -43,7 +46,7 @@ def path_for(file: UploadedFile, start_key: str) -> Path:
 
 
 @contextmanager
-def kept(files: dict[Path, UploadedFile]) -> Iterator[None]:
+def kept(files: dict[Path, File]) -> Iterator[None]:
     """The files are on disk before their run exists, and go again if it is refused."""
     new = [path for path in files if not path.exists()]
     try:
@@ -56,7 +59,7 @@ def kept(files: dict[Path, UploadedFile]) -> Iterator[None]:
         raise
 
 
-def _write(file: UploadedFile, path: Path) -> None:
+def _write(file: File, path: Path) -> None:
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as copy:

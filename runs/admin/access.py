@@ -39,7 +39,7 @@ class ForAdmins(ModelAdmin):
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return self.has_module_permission(request)
 
-    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest) -> bool:
         # A filter in the address must not reach into a user's row, say for the password's hash.
         field, _, rest = lookup.partition("__")
         relations = {each.name for each in self.opts.get_fields() if each.is_relation}

@@ -118,3 +118,9 @@ def test_a_wrong_setting_is_named_without_its_values(db, settings, given, cause)
         with pytest.raises(kind, match=cause) as refusal:
             call_command(command)
         assert "private" not in str(refusal.value)
+
+
+def test_a_wrong_setting_keeps_a_worker_from_starting(site):
+    result = site.cli("worker", "--until-idle", check=False, env={"RUNSCONSOLE_NOTICES": "[1]"})
+    assert result.returncode != 0
+    assert "RUNSCONSOLE_NOTICES maps names" in result.stderr

@@ -1,7 +1,8 @@
+from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
-from django.core.paginator import Paginator
+from django.core.paginator import Page, Paginator
 from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -18,7 +19,7 @@ from runs.schedules.timetable import MAX_COUNTED, Timetable
 def schedules(request: PageRequest) -> HttpResponse:
     newest = Firing.objects.filter(schedule=OuterRef("pk")).order_by("-due_at").values("pk")[:1]
     rows = request.visitor.limit(Schedule.objects.defer("input")).annotate(last=Subquery(newest))
-    listed = Paginator(rows.order_by("name"), 50).get_page(request.GET.get("page"))
+    listed: Page[Any] = Paginator(rows.order_by("name"), 50).get_page(request.GET.get("page"))
     firings = Firing.objects.select_related("run").defer("run__input", "run__result")
     last = firings.in_bulk([each.last for each in listed if each.last])
     context = {

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from django import forms
-from django.core.files.uploadedfile import UploadedFile
 from django.utils.text import capfirst
 
 from runs import uploads
@@ -55,7 +54,7 @@ class Upload(forms.FileField):
         widget = _SeveralFiles if several else forms.FileInput
         super().__init__(widget=widget, help_text=f"{about} {size}".strip(), **options)
 
-    def clean(self, data: Any, initial: Any = None) -> list[UploadedFile]:
+    def clean(self, data: Any, initial: Any = None) -> list[uploads.File]:
         given = (data or [None]) if self.several else [data]
         files = [file for each in given if (file := forms.FileField.clean(self, each))]
         if sum(file.size for file in files) > self.limit * 2**20:
@@ -79,9 +78,10 @@ class InputForm(SchemaForm):
     def _values(self) -> dict[str, Any]:
         return {name: v for name, v in super()._values().items() if name not in self.uploads}
 
-    def with_files(self, start_key: str) -> tuple[dict[str, Any], dict[Path, UploadedFile]]:
+    def with_files(self, start_key: str) -> tuple[dict[str, Any], dict[Path, uploads.File]]:
         """The input of a valid form, and the files that its paths stand for."""
-        given, files = self.json(), {}
+        given = self.json()
+        files: dict[Path, uploads.File] = {}
         for name, field in self.uploads.items():
             found = {uploads.path_for(file, start_key): file for file in self.cleaned_data[name]}
             files |= found

@@ -1,31 +1,25 @@
-import json
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
+from django.core.management import CommandError
 
 from ledger import chains
-from ledger.errors import Refused
 from ledger.text import counted
 from runs.lookup import find_run
 from runs.models import Run
+from runsconsole.terminal.command import ConsoleCommand
 
 
-class Command(BaseCommand):
+class Command(ConsoleCommand):
     help = "Check the audit trail for edits, gaps and a cut-off end."
-    requires_system_checks = ()
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("run", nargs="?", help="check this run alone")
         parser.add_argument("--against", metavar="HEAD", help="a head that was printed earlier")
-        parser.add_argument("--json", action="store_true", help="print JSON")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        try:
-            report = _report(options["run"], options["against"])
-        except Refused as refusal:
-            raise CommandError(refusal) from None
-        self.stdout.write(json.dumps(report, indent=2) if options["json"] else _in_words(report))
+        report = _report(options["run"], options["against"])
+        self.answer(report, *_in_words(report))
         if not report["intact"]:
             raise CommandError("The audit trail has been changed.")
 
@@ -50,7 +44,7 @@ def _report(run: str | None, against: str | None) -> dict[str, Any]:
     }
 
 
-def _in_words(report: dict[str, Any]) -> str:
+def _in_words(report: dict[str, Any]) -> list[str]:
     lines = [f"Checked {counted(report['events'], 'event')} of {counted(report['runs'], 'run')}."]
     for each in report["breaks"]:
         whose = f"Run {each['run']}" if each["run"] else f"Ledger {each['ledger']}"
@@ -61,4 +55,4 @@ def _in_words(report: dict[str, Any]) -> str:
         lines.append("The trail is intact.")
     if report["head"]:
         lines.append(f"Head: {report['head']}")
-    return "\n".join(lines)
+    return lines

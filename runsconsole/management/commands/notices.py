@@ -1,10 +1,9 @@
-import json
 import uuid
 from argparse import ArgumentParser
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import BaseCommand, CommandError
+from django.core.management import CommandError
 from django.db.models import Count
 
 from ledger import clock
@@ -12,15 +11,14 @@ from runs.models import Notice
 from runs.notices import senders
 from runs.notices.channels import Channel, configured
 from runs.notices.wording import Message
+from runsconsole.terminal.command import ConsoleCommand
 
 
-class Command(BaseCommand):
+class Command(ConsoleCommand):
     help = "Show what each notice channel has sent, or send a test message."
-    requires_system_checks = ()
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--test", metavar="CHANNEL", help="send a test message on it")
-        parser.add_argument("--json", action="store_true", help="print JSON")
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:
@@ -35,7 +33,7 @@ class Command(BaseCommand):
                 raise CommandError(f"RUNSCONSOLE_NOTICES has no channel named {name[:50]!r}.")
         except (ImproperlyConfigured, senders.Undelivered) as error:
             raise CommandError(error) from None
-        self.stdout.write(json.dumps(data, indent=2) if options["json"] else words)
+        self.answer(data, *words.split("\n"))
 
 
 def _test_message() -> Message:

@@ -3,12 +3,11 @@ from argparse import ArgumentParser
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from django.core.management import BaseCommand, CommandError
-
 from approvals import roles
-from ledger.errors import NotFound, Refused
+from ledger.errors import NotFound
 from runs.models import Schedule
 from runs.schedules import managing
+from runsconsole.terminal.command import ConsoleCommand, acting_user, add_user
 
 _ACTS = {
     "pause": (managing.pause, "Paused"),
@@ -18,9 +17,9 @@ _ACTS = {
 _PLANNED = ("name", "workflow", "cron", "zone", "input", "goal", "auto", "catch_up")
 
 
-class Command(BaseCommand):
+class Command(ConsoleCommand):
     help = "Set, list, pause, resume or remove schedules."
-    requires_system_checks = ()
+    offers_json = False  # Each verb does, so that the option can follow it.
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
@@ -30,7 +29,7 @@ class Command(BaseCommand):
             verbs.add_parser(verb, help=f"{verb} a schedule")
         for verb, each in verbs.choices.items():
             each.add_argument("--json", action="store_true", help="print JSON")
-            each.add_argument("--as", dest="user", metavar="USER", help="act with this one's roles")
+            add_user(each, required=False)
             if verb != "list":
                 each.add_argument("name")
         plan = verbs.choices["set"]
@@ -43,12 +42,8 @@ class Command(BaseCommand):
         plan.add_argument("--catch-up", default="latest", choices=Schedule.CatchUp.values)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        try:
-            user = None if options["user"] is None else roles.user_named(options["user"])
-            data, words = _do(options["verb"], options, user)
-        except Refused as refusal:
-            raise CommandError(refusal) from None
-        self.stdout.write(json.dumps(data, indent=2) if options["json"] else words)
+        data, words = _do(options["verb"], options, acting_user(options))
+        self.answer(data, *words.split("\n"))
 
 
 def _do(verb: str, options: dict[str, Any], user: Any) -> tuple[Any, str]:
