@@ -1,5 +1,6 @@
 """Radicale, a real CalDAV server, on a port of its own, with the faults of the other services."""
 
+import logging
 import threading
 from collections.abc import Iterable
 from pathlib import Path
@@ -34,6 +35,8 @@ class CalDav:
             from radicale.app import Application
         except ImportError:
             raise Refusal(501, "Radicale is not installed: install runs-console[demo].") from None
+        # Its warnings, of having no passwords and no folder yet, would land in the demo's terminal.
+        logging.getLogger("radicale").setLevel(logging.ERROR)
         settings = config.load()
         storage = {"filesystem_folder": str(self._folder)}
         settings.update({"auth": {"type": "none"}, "storage": storage}, "the sandbox")

@@ -32,10 +32,9 @@ def lacks_git(stage: Stage, name: str) -> bool:
 
 def play(stage: Stage, run: Run, script: Iterator[Cue]) -> None:
     """Play a script in the background. At each `yield` it waits until that holds of the run."""
-    over = threading.Event()
 
     def comes_true(cue: Cue) -> bool:
-        while not over.wait(_TICK):
+        while not stage.ending.wait(_TICK):
             try:
                 now = Run.objects.get(pk=run.pk)
             except DatabaseError:
@@ -49,10 +48,9 @@ def play(stage: Stage, run: Run, script: Iterator[Cue]) -> None:
         try:
             all(map(comes_true, script))
         except Exception:
-            if not over.is_set():
+            if not stage.ending.is_set():
                 log.exception("The world of %s has stopped answering.", run)
         finally:
             connections.close_all()
 
-    stage.stack.callback(over.set)
     threading.Thread(target=perform, name=f"world-{run.workflow}", daemon=True).start()

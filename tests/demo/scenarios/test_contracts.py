@@ -130,6 +130,21 @@ def test_a_change_just_before_the_end_stops_the_run_too(engine, after, tmp_path)
     assert readable(engine.recover(run, "refresh").result)["not_covered"] == {}
 
 
+def test_a_slow_look_at_the_folder_does_not_precede_every_document(engine, tmp_path, monkeypatch):
+    looks, listing = [], snapshots._listing
+
+    def slowly(root):
+        looks.append(root)
+        clock.move(601)
+        return listing(root)
+
+    monkeypatch.setattr(snapshots, "_listing", slowly)
+    given = world.set_up("", tmp_path, 20) | {"recheck_seconds": 600}
+    monkeypatch.setenv("RUNSCONSOLE_LEASE_SECONDS", "100000")
+    assert engine.run(contracts, **given).result
+    assert len(looks) < 10
+
+
 def test_a_commit_that_touches_no_document_is_no_change(engine, after, tmp_path):
     given = world.set_up("", tmp_path)
     after(world.name_of(2), lambda: commit(Path(given["folder"]), "Nothing", {}))

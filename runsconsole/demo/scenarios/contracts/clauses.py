@@ -32,7 +32,8 @@ _WORDING = {
 _KINDS = {kind: re.compile(wording) for kind, wording in _WORDING.items()}
 # Comment signs and bullets, and the lone dot with which Debian's files mark an empty line.
 _MARGIN = " \t\f#*/;>|"
-_SENTENCE_END = re.compile(r"(?<!\bInc)(?<!\bLtd)(?<!\be\.g)(?<!\bi\.e)[.!?]\s+(?=[\"(]?[A-Z0-9])")
+# A full stop, unless it follows an initial or a common abbreviation.
+_SENTENCE_END = re.compile(r'\.(?<!\b[A-Z]\.)(?<!\b(?i:inc|ltd|e\.g|i\.e)\.) (?=["(]?[A-Z0-9])')
 _FIELD = re.compile(r"(Files|Copyright|License|Comment|Source|Format|Upstream-\w+):")
 
 

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from ledger import conf
@@ -30,18 +31,21 @@ class Snapshot:
 
 
 def take_snapshot(folder: str) -> Snapshot:
-    root, files, left_out = Path(folder), {}, {}
-    for path in _listing(root):
-        name = path.relative_to(root).as_posix()
+    root, copies, files, left_out = Path(folder), _copies(), {}, {}
+    copies.mkdir(mode=0o700, parents=True, exist_ok=True)
+    copied = {each.name for each in os.scandir(copies)}
+    for name, entry in _listing(root):
         try:
-            if reason := _why_not(path, name):
+            if reason := _why_not(entry, name):
                 left_out[name[-MAX_NAME:]] = reason
                 continue
-            content = path.read_bytes()
+            content = Path(entry).read_bytes()
         except OSError as error:
             left_out[name[-MAX_NAME:]] = f"It cannot be read: {error.strerror}."
-        else:
-            files[name] = _keep_copy(content)
+            continue
+        files[name] = _digest(content)
+        if files[name] not in copied:
+            _write_whole(copies / files[name], content)
     return Snapshot(_revision(root, files), files, left_out)
 
 
@@ -69,33 +73,34 @@ def read_copy(digest: str) -> bytes:
     raise Hold(f"The recorded copy {path} is missing or damaged.")
 
 
-def _listing(root: Path) -> list[Path]:
-    found: list[Path] = []
-    for path in _walk(root) if root.is_dir() else ():
-        found.append(path)
-        if len(found) > MAX_FILES:
-            raise Hold(f"{root} holds more than the limit of {MAX_FILES:,} files.")
-    return sorted(found)
+def _listing(root: Path) -> list[tuple[str, os.DirEntry[str]]]:
+    found = list(islice(_walk(root, "", str(conf.home())), MAX_FILES + 1)) if root.is_dir() else []
+    if len(found) > MAX_FILES:
+        raise Hold(f"{root} holds more than the limit of {MAX_FILES:,} files.")
+    return sorted(found, key=lambda pair: pair[0])
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    for path in folder.iterdir():
-        if path.name.startswith(".") or path == conf.home():
-            continue
-        if path.is_dir() and not path.is_symlink() and os.access(path, os.R_OK | os.X_OK):
-            yield from _walk(path)
-        else:
-            yield path
+def _walk(
+    folder: os.PathLike[str], prefix: str, ours: str
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.startswith(".") or entry.path == ours:
+                continue
+            if entry.is_dir(follow_symlinks=False) and os.access(entry, os.R_OK | os.X_OK):
+                yield from _walk(entry, f"{prefix}{entry.name}/", ours)
+            else:
+                yield prefix + entry.name, entry
 
 
-def _why_not(path: Path, name: str) -> str:
+def _why_not(entry: os.DirEntry[str], name: str) -> str:
     if len(name) > MAX_NAME:
         return f"Its path is over the limit of {MAX_NAME} characters."
-    if path.is_symlink():
-        return f"It is a symbolic link to {path.readlink()}, and links are not followed."
-    if not path.is_file():
-        return "It is a folder that cannot be opened." if path.is_dir() else "It is no plain file."
-    if path.stat().st_size > MAX_FILE_BYTES:
+    if entry.is_symlink():
+        return f"It is a symbolic link to {Path(entry).readlink()}, and links are not followed."
+    if not entry.is_file():
+        return "It is a folder that cannot be opened." if entry.is_dir() else "It is no plain file."
+    if entry.stat().st_size > MAX_FILE_BYTES:
         return f"It is over the limit of {MAX_FILE_BYTES >> 20} MB."
     return ""
 
@@ -110,14 +115,10 @@ def _revision(root: Path, files: dict[str, str]) -> str:
     return contents
 
 
-def _keep_copy(content: bytes) -> str:
-    path = _copies() / _digest(content)
-    if not path.exists():
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-            file.write(content)
-        Path(file.name).replace(path)
-    return path.name
+def _write_whole(path: Path, content: bytes) -> None:
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        file.write(content)
+    Path(file.name).replace(path)
 
 
 def _copies() -> Path:
