@@ -5,7 +5,7 @@ import string
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Exists, Max, OuterRef, QuerySet
+from django.db.models import Exists, Max, Min, OuterRef, QuerySet
 
 from ledger.models import Batch, Blocker, Checkpoint, Effect, Item
 from runs.models import Run
@@ -43,22 +43,24 @@ def _numbered_words(text: str) -> list[str]:
     return [word for word in words if re.search(r"[0-9]", word)][:_MAX_WORDS]
 
 
-def items_meant(text: str, runs: QuerySet[Run]) -> QuerySet[Item]:
-    """Items with such a key or, if these runs have none, recent ones whose key contains it."""
-    newest = Item.objects.aggregate(newest=Max("pk", default=0))["newest"]
-    exact = Item.objects.filter(key__in=[*candidates(text), *_in_usual_forms(text, newest)])
+def items_meant(text: str, runs: QuerySet[Run], *, partly: bool) -> QuerySet[Item]:
+    """Items with such a key. If these runs have none, `partly` looks inside recent keys."""
+    ends = Item.objects.aggregate(oldest=Min("pk"), newest=Max("pk"))
+    oldest, newest = ends["oldest"] or 0, ends["newest"] or 0
+    forms = _in_usual_forms(text, oldest, newest)
+    exact = Item.objects.filter(key__in=[*candidates(text), *forms])
     part = max(_numbered_words(text), key=len, default=text)
-    if len(part) < 3 or _UUID.fullmatch(part) or exact.filter(_of(runs)).exists():
+    if not partly or len(part) < 3 or _UUID.fullmatch(part) or exact.filter(_of(runs)).exists():
         return exact
     near = Item.objects.filter(holds("key", part), _of(runs), pk__gt=newest - RECENT_ITEMS)
     found = near.order_by("-pk").values_list("pk", flat=True)[:_MAX_PARTIAL]
     return Item.objects.filter(pk__in=list(found))
 
 
-def _in_usual_forms(text: str, newest: int) -> set[str]:
+def _in_usual_forms(text: str, oldest: int, newest: int) -> set[str]:
     """4711 as INV-4711 or INV-004711, if keys are written so. The index finds those at any age."""
     numbers = [word for word in _numbered_words(text) if word.isdecimal()][:2]
-    spread = range(newest, 0, -max(newest // _SAMPLED, 1)) if numbers else ()
+    spread = range(newest, oldest - 1, -max((newest - oldest) // _SAMPLED, 1)) if numbers else ()
     sample = Item.objects.filter(pk__in=spread).values_list("key", flat=True)
     forms = {(prefix := key.rstrip(string.digits), len(key) - len(prefix)) for key in sample}
     return {

@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib.auth import get_user_model
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Case, Count, Q, QuerySet, When
 
 from approvals import roles
 from approvals.models import Role
@@ -100,32 +100,45 @@ class Search:
         runs, wanted = self._narrowed, self.wanted
         if not (wanted.q or wanted.input):
             return runs
-        runs = runs.filter(json_holds("input", wanted.input)) if wanted.input else runs
-        runs = runs.filter(self._anywhere(wanted.q)) if wanted.q else runs
-        # Text is found by reading every run. Where few match, that is done once for all parts.
-        few = list(runs.values_list("pk", flat=True)[: _FEW + 1])
-        return runs if len(few) > _FEW else Run.objects.filter(pk__in=few)
+        text, few = self._by_text
+        if not wanted.q:
+            return runs.filter(text if few is None else Q(ledger__in=few))
+        keyed = self._items.values_list("ledger").union(self._writes.values_list("ledger"))
+        some = [ledger for (ledger,) in keyed[: _FEW + 1]]
+        found = text if few is None else Q(ledger__in=few)
+        found |= Q(ledger__in=keyed if len(some) > _FEW else some)
+        return runs.filter(found, self._in_input)
+
+    @cached_property
+    def _by_text(self) -> tuple[Q, list[int] | None]:
+        """The condition on a run's own text and, unless they are many, the ledgers that meet it.
+
+        Text is found by reading every run. With the ledgers at hand, that is done only once.
+        """
+        text = _mentions(self.wanted.q) if self.wanted.q else self._in_input
+        if self._writes.exists():  # an idempotency key, which nobody looks for in an input
+            return text, []
+        few = list(self._narrowed.filter(text).values_list("ledger", flat=True)[: _FEW + 1])
+        if len(few) <= _FEW:
+            return text, few
+        # PostgreSQL takes a match of text to be rare, and would sort them all to show fifty.
+        return Q(Case(When(text, then=True), default=False)), None
+
+    @property
+    def _in_input(self) -> Q:
+        return json_holds("input", self.wanted.input) if self.wanted.input else Q()
 
     @cached_property
     def _items(self) -> QuerySet[Item]:
-        text = self.wanted.q
-        return keys.items_meant(text, self._narrowed) if text else Item.objects.none()
+        if not self.wanted.q:
+            return Item.objects.none()
+        # A word that is in hundreds of inputs was not meant as a part of one key.
+        return keys.items_meant(self.wanted.q, self._narrowed, partly=self._by_text[1] is not None)
 
     @property
     def _writes(self) -> QuerySet[Effect]:
-        return Effect.objects.filter(
-            key__in=keys.candidates(self.wanted.q) if self.wanted.q else []
-        )
-
-    def _anywhere(self, text: str) -> Q:
-        keyed = self._items.values("ledger").union(self._writes.values("ledger"))
-        if self._writes.exists():  # an idempotency key, which nobody looks for in an input
-            return Q(ledger__in=keyed)
-        found = json_holds("input", text) | holds("goal", text)
-        found |= Q(ledger__in=keyed) | Q(start_key=text) | Q(workflow=text)
-        if re.fullmatch(r"[0-9a-f]{8,32}", digits := text.lower().replace("-", "")):
-            found |= Q(pk__range=(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))))
-        return found
+        text = self.wanted.q
+        return Effect.objects.filter(key__in=keys.candidates(text) if text else [])
 
     def _owner(self) -> Q:
         owner = self.wanted.owner
@@ -134,6 +147,13 @@ class Search:
         if owner == NOBODY:
             return Q(owner=None)
         return Q(**{f"owner__{get_user_model().USERNAME_FIELD}": owner}) if owner else Q()
+
+
+def _mentions(text: str) -> Q:
+    found = json_holds("input", text) | holds("goal", text) | Q(start_key=text) | Q(workflow=text)
+    if re.fullmatch(r"[0-9a-f]{8,32}", digits := text.lower().replace("-", "")):
+        found |= Q(pk__range=(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))))
+    return found
 
 
 def _needs(whom: str) -> Q:

@@ -3,6 +3,7 @@
 import re
 import signal
 import socket
+import time
 
 from tests.support import free_port, wait_until
 
@@ -58,6 +59,7 @@ def test_a_bulk_action_survives_kills_and_takes_no_action_twice(any_site):
         worker = site.spawn("worker")
         while count(site, "bulk_entry", "state = 'done'") < done + 3:
             assert worker.poll() is None
+            time.sleep(0.01)
         worker.send_signal(signal.SIGKILL)
         worker.wait()
         done = count(site, "bulk_entry", "state = 'done'")

@@ -4,7 +4,7 @@ from ledger import clock
 from ledger.errors import Invalid
 from ledger.models import Effect
 from runs.inbox.owning import hand_over
-from runs.searching import keys
+from runs.searching import keys, query
 from runs.searching.filters import RunFilter
 from runs.searching.query import EVERYONE, Search
 from runsconsole import workflow
@@ -17,7 +17,9 @@ def found(user=EVERYONE, **given):
     return {run.pk for run in Search(user, RunFilter.parse(given)).page().rows}
 
 
-def test_each_filter_finds_its_runs_and_no_others(desk, engine):
+@pytest.mark.parametrize("few", [500, 0], ids=["few matches", "many matches"])
+def test_each_filter_finds_its_runs_and_no_others(desk, engine, monkeypatch, few):
+    monkeypatch.setattr(query, "_FEW", few)
     (old,) = desk.runs("other", "Müller_50%", key="order-1", goal="Pay the Plumber")
     clock.move(3 * 86400)
     (failing,) = desk.failing("MüllerX50")
@@ -47,6 +49,8 @@ def test_each_filter_finds_its_runs_and_no_others(desk, engine):
         ({"q": key}, [batch]),
         ({"q": "order-1"}, [old]),
         ({"q": "plumber"}, [old]),
+        ({"q": "müller", "input": "x50"}, [failing]),
+        ({"q": "inv-4711"}, [batch]),
         ({"q": failing.short_id}, [failing]),
         ({"q": "MÜLLER", "state": "completed"}, [old]),
     ]:
@@ -97,8 +101,8 @@ def test_a_role_for_one_workflow_finds_nothing_of_another(desk):
     desk.failing(2, name="other")
     limited = desk.person("limited", "operator", only="single")
 
-    for query in ("", "?q=4711", "?item=INV-4711", f"?q={secret.short_id}", "?workflow=batch"):
-        page = limited.get(f"/runs/{query}")
+    for given in ("", "?q=4711", "?item=INV-4711", f"?q={secret.short_id}", "?workflow=batch"):
+        page = limited.get(f"/runs/{given}")
         assert {run.pk for run, _ in page.context["rows"]} <= {own.pk}
         assert not page.context["findings"]
         assert page.context["workflows"] == ["single"]
@@ -133,7 +137,7 @@ def test_tabs_carry_counts_and_rows_say_their_progress(desk):
 
 
 def test_a_bad_filter_names_its_cause_and_keeps_the_form(desk):
-    for query, cause in [
+    for given, cause in [
         ({"state": "stuck"}, "no value for state"),
         ({"since": "yesterday"}, "is no time"),
         ({"until": "2026-13-45"}, "is no time"),
@@ -142,7 +146,7 @@ def test_a_bad_filter_names_its_cause_and_keeps_the_form(desk):
         ({"q": "x" * 501}, "at most 500 characters"),
         ({"after": "nonsense"}, "no such page"),
     ]:
-        response = desk.operator.get("/runs/", query)
+        response = desk.operator.get("/runs/", given)
         assert response.status_code == 400
         assert cause in words(response)
         assert "Apply the filters" in words(response)

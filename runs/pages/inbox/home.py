@@ -34,7 +34,7 @@ def inbox(request: PageRequest) -> HttpResponse:
         "tabs": [
             (None, "Everyone's", owned["all"]),
             (ME, "Mine", owned["mine"]),
-            (NOBODY, "Without an owner", owned["nobody"]),
+            (NOBODY, "No owner", owned["nobody"]),
         ],
         "groups": [_offered(request, group) for group in found.groups],
         "stats": [(state, counts.get(state, 0)) for state in _GOING],
