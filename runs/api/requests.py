@@ -20,7 +20,14 @@ from runs.starting import AUTO_ACTIONS, MAX_DEADLINE_SECONDS
 from runs.states import State
 
 if TYPE_CHECKING:
-    Action = Auto = RunState = ItemState = EffectState = ApprovalState = AnyCause = Needs = str
+    Action = str
+    Auto = str
+    RunState = str
+    ItemState = str
+    EffectState = str
+    ApprovalState = str
+    AnyCause = str
+    Needs = str
 else:
     Action, Auto = Literal[*ACTIONS], Literal[*AUTO_ACTIONS]
     RunState, ItemState, EffectState, ApprovalState, AnyCause, Needs = (

@@ -2,6 +2,7 @@
 skipped. A lookup only reads, so it needs no lease."""
 
 from contextlib import suppress
+from functools import partial
 
 from django.db.models import QuerySet
 
@@ -14,6 +15,7 @@ from runs.engine.effects import evidence, lookup
 from runs.engine.invoking import completed
 from runs.locking import locked
 from runs.models import Run
+from runs.telemetry.observing import observed_lookup
 
 
 def due() -> QuerySet[Effect]:
@@ -36,7 +38,10 @@ def look_up_next(worker: str) -> bool:
     if definition and effect.is_open:
         undoes = Effect.objects.filter(ledger_id=effect.ledger_id, key=effect.undoes).first()
         limit = definition.timeout
-        finding = lookup.ask(effect, definition, undoes, lambda fn: completed(fn(), limit))
+        observed = partial(observed_lookup, effect)
+        finding = lookup.ask(
+            effect, definition, undoes, lambda fn: observed(lambda: completed(fn(), limit))
+        )
     with locked(Run.objects.values_list("pk", flat=True).get(ledger_id=effect.ledger_id)) as run:
         again, why = None, "Its code is not loaded in this worker."
         if definition and finding:

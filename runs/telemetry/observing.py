@@ -1,4 +1,4 @@
-"""The engine's two hooks: round a pass, and round a call of user code."""
+"""The engine's hooks: round a pass, and round each call of user code."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
+from ledger.models import Effect
+from runs.models import Run
 from runs.telemetry import spans
 from runs.telemetry.place import Place, here
 
@@ -15,7 +17,6 @@ if TYPE_CHECKING:
     from opentelemetry.trace import Tracer
 
     from runs.engine.calls import Call
-    from runs.models import Run
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,8 @@ _DOING = {"The lookup of": "lookup", "The check of": "assumption"}
 @contextmanager
 def observed_pass(run: Run) -> Iterator[None]:
     place, tracer = Place(str(run.id), run.workflow), spans.configured_tracer()
-    attributes = _attributes(place) | {"pass": run.fence, "worker": run.worker}
+    attributes = _attributes(place)
+    attributes.update({"pass": run.fence, "worker": run.worker})
     place_before, tracer_before = here.set(place), _tracer.set(tracer)
     try:
         with spans.span(tracer, f"pass {run.workflow}", attributes) if tracer else nullcontext():
@@ -51,12 +53,24 @@ def observed_call(call: Call, doing: str, fn: Callable[[], Any]) -> Any:
     if outer is None:
         return fn()
     place = Place(outer.run_id, outer.workflow, call.scope.key, call.name)
+    return _call_at(place, _tracer.get(), _DOING.get(doing) or str(call.kind), call.given_name, fn)
+
+
+def observed_lookup(effect: Effect, fn: Callable[[], Any]) -> Any:
+    """For a lookup that is part of no pass."""
+    run = Run.objects.only("workflow").get(ledger_id=effect.ledger_id)
+    place = Place(str(run.id), run.workflow, effect.item_key, effect.name)
+    return _call_at(place, spans.configured_tracer(), "lookup", effect.name, fn)
+
+
+def _call_at(
+    place: Place, tracer: Tracer | None, kind: str, name: str, fn: Callable[[], Any]
+) -> Any:
     before = here.set(place)
     try:
-        if (tracer := _tracer.get()) is None:
+        if tracer is None:
             return fn()
-        kind = _DOING.get(doing) or str(call.kind)
-        with spans.span(tracer, f"{kind} {call.given_name}", _attributes(place) | {"kind": kind}):
+        with spans.span(tracer, f"{kind} {name}", _attributes(place) | {"kind": kind}):
             return fn()
     finally:
         here.reset(before)

@@ -57,8 +57,8 @@ def test_without_a_token_or_a_role_nothing_answers(world, client):
     nobody = Caller(world.user("nobody"))
     client.force_login(world.operator)
 
-    for name, path in paths().items():
-        path, body = path.format(**ids), OPERATIONS[name][1]
+    for name, pattern in paths().items():
+        path, body = pattern.format(**ids), OPERATIONS[name][1]
         problem(nobody.post(path, **body) if body else nobody.get(path), 403)
         with_cookie = client.generic("POST" if body else "GET", f"/api/v1{path}")
         assert "Authorization" in problem(with_cookie, 401)

@@ -51,7 +51,7 @@ def test_no_request_gives_a_server_error_or_a_reply_outside_the_schema(
             Path(sys.executable).with_name("schemathesis"),
             *("run", f"{live_server.url}/api/v1/openapi.json", "--checks=all", "--no-color"),
             *(f"--header=Authorization: Bearer {caller.text}", "--suppress-health-check=all"),
-            *(f"--seed={os.environ.get('FUZZ_SEED', 1)}", f"--max-examples={examples or 10}"),
+            *(f"--seed={os.environ.get('FUZZ_SEED', '1')}", f"--max-examples={examples or 10}"),
             *("--generation-database=none", "--request-timeout=120", "--max-redirects=0"),
             *([] if examples else ["--phases=fuzzing"]),
         ],

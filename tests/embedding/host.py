@@ -67,7 +67,7 @@ person.save()
 
 
 def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", MANUAL.read_text(), re.M | re.S)
+    return re.findall(rf"^```{language}\n(.*?)^```", MANUAL.read_text(), re.MULTILINE | re.DOTALL)
 
 
 class Host(Site):

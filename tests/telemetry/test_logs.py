@@ -61,7 +61,7 @@ def test_no_format_shows_a_credential(engine, written, formatter):
 
     def careless():
         log.warning("plain %s, quoted %r", SECRET, {"key": SECRET}, extra={"sent": {"k": [SECRET]}})
-        log.warning("too few %s %s", SECRET)
+        log.warning("too few %s %s", SECRET)  # noqa: PLE1206
         try:
             raise ValueError("outer") from KeyError(SECRET)
         except ValueError:

@@ -95,3 +95,27 @@ def test_there_is_no_tracer_until_a_provider_is_set(monkeypatch):
     monkeypatch.setenv("OTEL_PYTHON_TRACER_PROVIDER", "sdk_tracer_provider")
     monkeypatch.setitem(sys.modules, "opentelemetry", None)  # as if it were not installed
     assert configured_tracer() is None
+
+
+def test_a_lookup_after_the_run_has_ended_still_names_it(engine, spans):
+    answers = []
+
+    @effect("Post")
+    def post(op: Operation) -> int:
+        raise TimeoutError
+
+    @post.verify
+    def was_posted(op: Operation):
+        return current_place().run_id and (answers or [None])[0]
+
+    @workflow("doubtful")
+    def doubtful(run: Context):
+        run.effect("Post", post)
+
+    run = engine.recover(engine.run(doubtful), "terminate")
+    answers.append(1)
+    engine.recover(run, "verify")
+
+    last = spans()[-1]
+    assert (last.name, last.parent, last.status.is_ok) == ("lookup Post", None, True)
+    assert last.attributes["runsconsole.run.id"] == str(run.pk)
