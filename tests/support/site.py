@@ -94,7 +94,9 @@ class Site:
         """Run one statement, with %s placeholders on either database, and return its rows."""
         if self.embedded:
             sql = sql % (("?",) * len(params)) if params else sql
-            with closing(sqlite3.connect(self.sqlite_file, 60, isolation_level=None)) as connection:
+            with closing(
+                sqlite3.connect(self.sqlite_file, timeout=60, isolation_level=None)
+            ) as connection:
                 return connection.execute(sql, params).fetchall()
         cursor = self._live_connection().execute(sql, params or None)
         return cursor.fetchall() if cursor.description else []
