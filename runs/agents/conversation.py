@@ -26,7 +26,7 @@ class Conversation:
 
     def __init__(self, run: Run, marker: Assumption) -> None:
         self.run, self.id, self.item = run, marker.pk, marker.item_key
-        self.agent = marker.name.removeprefix(TOOLS).partition(" #")[0]
+        self.agent = marker.name.removeprefix(TOOLS)
         self._names = names = Names(self.agent)
         mine = Q(CURRENT, ledger_id=run.ledger_id, scope=marker.scope)
         self._suffix = f" ({self.agent})"

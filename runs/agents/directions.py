@@ -55,7 +55,7 @@ def direct(run_id: UUID | str, text: str, user: Any) -> None:
 def agents_of(run: Run) -> QuerySet[Assumption]:
     """A row for each agent that has started. A run has far fewer assumptions than checkpoints."""
     rows = Assumption.objects.filter(CURRENT, ledger_id=run.ledger_id, name__startswith=TOOLS)
-    return rows.exclude(name__contains="(")
+    return rows.exclude(name__contains="(").exclude(name__contains="#")
 
 
 def since(run_id: UUID | str, seen: int = 0) -> list[Direction]:

@@ -116,5 +116,5 @@ def _parsed(text: Any) -> Any:
 
 def _listed(value: Any) -> str:
     if isinstance(value, dict):
-        value = ", ".join(f"{name}: {shown(each, SHOWN)}" for name, each in value.items())
+        value = " · ".join(f"{name}: {shown(each, SHOWN)}" for name, each in value.items())
     return shown("" if value is None else value, SHOWN)

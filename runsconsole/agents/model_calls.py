@@ -1,6 +1,5 @@
 """Each model call is a step that stores its response alone, so storage follows the conversation."""
 
-import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from contextvars import copy_context
@@ -82,7 +81,7 @@ class ModelCalls:
         self._last_direction = record["heard"]
         if record["directions"]:
             ctx.messages.append(ModelRequest(_told(record["directions"])))
-        [response] = ModelMessagesTypeAdapter.validate_json(json.dumps([record["response"]]))
+        [response] = ModelMessagesTypeAdapter.validate_python([record["response"]])
         assert isinstance(response, ModelResponse)
         self._tools.expect(ctx, response, record["tools"])
         return response

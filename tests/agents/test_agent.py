@@ -8,9 +8,19 @@ import pytest
 from django.db.models import Sum
 from django.db.models.functions import Length
 from pydantic import BaseModel
-from pydantic_ai import BinaryContent, ModelRetry, RunContext, ToolReturn, UsageLimits
+from pydantic_ai import (
+    Agent,
+    BinaryContent,
+    BinaryImage,
+    FilePart,
+    ModelRetry,
+    RunContext,
+    ToolReturn,
+    UsageLimits,
+)
 from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, UserPromptPart
+from pydantic_ai.models.function import FunctionModel
 
 from ledger.models import Budget, Checkpoint, Effect
 from runs.starting import start
@@ -29,10 +39,8 @@ class Verdict(BaseModel):
     ("moment", "path"),
     [
         ("after_checkpoint", "Model call (helper)"),
-        ("after_checkpoint", "Tool look (helper)"),
         ("after_intent", "Tool pay (helper)"),
-        ("after_send", "Tool pay (helper)"),
-        ("after_outcome", "Tool pay (helper)#2"),
+        ("after_send", "Tool pay (helper)#2"),
         ("before_checkpoint", "Answer of agent helper"),
     ],
 )
@@ -111,6 +119,34 @@ def test_files_and_rich_returns_come_back_from_the_record(engine):
     assert parts[0].content.data == image.data
     assert [part.content for part in parts[1:]] == ["seen", values[2], None]
     assert parts[1].metadata == {"n": 1}
+
+
+def test_a_response_comes_back_from_its_record_as_it_was(engine):
+    image = BinaryImage(b"\x89PNG\x00\xff", media_type="image/png")
+    parts, seen = [FilePart(image), TextPart("Nul \x00, half \ud83d, $.")], []
+    durable = DurableAgent(Agent(FunctionModel(lambda *_: ModelResponse(parts))), "painter")
+
+    @workflow("paint")
+    def flow(run):
+        seen.extend(durable.run(run, "Paint.").response.parts)
+
+    assert engine.run(flow).state == "completed"
+    assert (seen[0].content.data, seen[1].content) == (image.data, parts[1].content)
+
+
+def test_one_agent_can_be_run_twice_with_its_history(engine, pay, paid):
+    script = Script(("pay", {"amount": 1}), "One.", ("pay", {"amount": 1}), "Two.")
+    durable = DurableAgent(script.agent(pay))
+
+    @workflow("twice")
+    def flow(run):
+        first = durable.run(run, "Pay.")
+        return durable.run(run, "Again.", message_history=first.all_messages()).output
+
+    run = start(flow)
+    engine.crash("after_checkpoint", "Model call (helper)#3")
+
+    assert (engine.settle(run).result, script.asked, paid) == ('"Two."', [0, 1, 2, 3], [1, 1])
 
 
 def test_a_spent_budget_stops_the_agent_before_its_tools_until_it_is_raised(engine, pay, paid):

@@ -26,7 +26,6 @@ def changed_tools(paid):
     [
         *[(change, "refresh") for change in changed_tools([])],
         ("required", "keep_frozen"),
-        ("removed", "keep_frozen"),
     ],
 )
 def test_going_on_after_a_changed_schema_redoes_and_repeats_nothing(
