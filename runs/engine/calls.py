@@ -78,6 +78,11 @@ class Call:
         """The action with which a person let this call go again."""
         return self.prior.released_by if self.prior else ""
 
+    @property
+    def supplied_by(self) -> str:
+        """Who put a value in this call's place. Only the blocker has it, so record it at once."""
+        return self.prior.detail.get("supplied_by", "") if self.prior and not self.turn.dry else ""
+
     def may(self, action: str) -> bool:
         return action in self.turn.run.auto
 

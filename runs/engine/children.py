@@ -75,7 +75,7 @@ def _start(call: Call, workflow: Workflow[Any], given: dict[str, Any]) -> str:
             stored,
             run.worker,
             parent=run,
-            lineage=uuid.uuid5(run.lineage, call.path),
+            lineage=lineage_of(run, call.path),
             started_by_id=run.started_by_id,
             auto=run.auto,
             priority=run.priority,
@@ -88,6 +88,11 @@ def _start(call: Call, workflow: Workflow[Any], given: dict[str, Any]) -> str:
     child_id = call.turn.writer.locked(create)
     call.recorded()
     return child_id
+
+
+def lineage_of(parent: Run, path: str) -> uuid.UUID:
+    """Of the child that a call started, and of every restart of that child."""
+    return uuid.uuid5(parent.lineage, path)
 
 
 def _generations(run: Run) -> int:

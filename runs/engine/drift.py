@@ -1,8 +1,10 @@
 """What follows when an assumption has changed: stale marks, void approvals, a stop or a refresh."""
 
+from django.db.models import Max, Q
+
 from approvals import lifecycle
 from ledger import audit, clock
-from ledger.models import Artifact, Assumption, Checkpoint
+from ledger.models import Artifact, Assumption, AuditEvent, Checkpoint
 from ledger.models.root import CURRENT
 from ledger.text import counted
 from runs.causes import Cause
@@ -12,10 +14,13 @@ from runs.engine.chunks import chunks
 from runs.engine.scope import Scope
 from runs.engine.stops import Yield
 from runs.models import Run
+from runs.states import State
 from runs.values.differences import differences
 from runs.values.plain import readable
 
 SHOWN = 50
+# A source that moves faster than the work on it would keep a run busy for ever.
+MAX_AUTO_REFRESHES = 25
 _OUTDATED = (Assumption.State.CHANGED, Assumption.State.FROZEN)
 
 
@@ -24,6 +29,8 @@ def settle(scope: Scope, probed: list[Held], changed: dict[str, str]) -> None:
     turn = scope.turn
     drifted = [held for held in probed if held.row.path in changed]
     by_itself = "refresh" in turn.run.auto and all(held.auto_refresh for held in drifted)
+    if drifted and by_itself:
+        by_itself = turn.writer.unfenced(lambda: _refreshes_in_a_row(turn.run)) < MAX_AUTO_REFRESHES
     names = ", ".join(held.row.name for held in drifted)
 
     def write(run: Run) -> list[str]:
@@ -54,6 +61,14 @@ def settle(scope: Scope, probed: list[Held], changed: dict[str, str]) -> None:
         ]
         detail = {"changes": changes[:SHOWN], "stale": stale[:SHOWN], "stale_count": len(stale)}
         raise drifted[0].call.stop(Cause.DRIFT, _message(names, changes, stale), detail=detail)
+
+
+def _refreshes_in_a_row(run: Run) -> int:
+    """Since the run last waited for anything, or a person last acted."""
+    events = AuditEvent.objects.filter(ledger_id=run.ledger_id)
+    breaks = events.filter(Q(by_person=True) | Q(to_state=State.WAITING))
+    last = breaks.aggregate(last=Max("number", default=0))["last"]
+    return events.filter(kind="refresh", number__gt=last).count()
 
 
 def _message(names: str, changes: list[dict[str, str]], stale: list[str]) -> str:

@@ -25,7 +25,7 @@ _TRANSIENT = {
     *("Timeout", "TimeoutException", "NetworkError", "RemoteProtocolError"),
     *("APIConnectionError", "ClientConnectionError", "SMTPServerDisconnected"),
 }
-_SPEAK_FOR_THEMSELVES = ("runs.", "ledger.")
+_SPEAK_FOR_THEMSELVES = ("runs.", "ledger.", "runsconsole.effects.")
 _ENGINE = f"{Path(__file__).parent.parent}/"
 
 

@@ -61,15 +61,15 @@ def ask(call: Call, schema: Any, prompt: str) -> Any:
     call.takes(prompt)
     if saved := call.saved():
         return call.value_of(saved.value, codec)
-    assumptions.go_live(call.scope)
     message = prompt or f"{call.name} needs an answer."
-    if call.prior and (answer := call.prior.detail.get("supplied")):
+    if call.prior and call.supplied_by:
         try:
-            stored = codec.dumps(codec.from_json(answer))
+            stored = codec.dumps(codec.from_json(call.prior.detail["supplied"]))
         except Unstorable as error:
             message += f" The last answer was not accepted: {error}."
         else:
-            call.record(stored, call.prior.detail["supplied_by"])
+            call.record(stored, call.supplied_by)
             return codec.loads(stored)
+    assumptions.go_live(call.scope)
     form = codec.adapter.json_schema() if codec.adapter else {}
     raise call.stop(Cause.QUESTION, message, detail={"schema": form})

@@ -74,7 +74,7 @@ def _undo(root: Scope, effect: Effect) -> None:
     left = Call(root, f"{call.path}/~left", f"Leave {effect} in place", Checkpoint.Kind.STEP)
     if left.path in turn.journal.checkpoints:
         return
-    if call.prior and (by := call.prior.detail.get("supplied_by")):
+    if by := call.supplied_by:
         left.record("null", by)
         return
     compensation = _definition(call, effect).compensation

@@ -19,13 +19,13 @@ def run_step(
     codec = codec_of(fn)
     if saved := call.saved():
         return call.value_of(saved.value, codec)
-    assumptions.go_live(call.scope)
+    if not (by := call.supplied_by):
+        assumptions.go_live(call.scope)
     options = options_of(fn)
     call.remedies = {"is_step": True, "has_default": options.default is not NO_DEFAULT}
     call.started = clock.seconds()
-    if prior := call.prior:
+    if call.prior:
         call.turn.report.note("redone", call, "it had not finished")
-    by = prior.detail.get("supplied_by", "") if prior else ""
     try:
         if by:
             value = _supplied(call, options, codec)

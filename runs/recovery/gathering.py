@@ -113,7 +113,9 @@ def _writes(run: Run, request: Request, stopped: tuple[Stopped, ...]) -> tuple[W
     rows = list(effects(run, request).filter(state__in=Effect.OPEN).order_by("seq")[:SAMPLE])
     rows += mine.filter(key__in=keys) if keys else []
     if not rows and request.is_narrowed:
-        rows += effects(run, request).filter(CURRENT, state=Effect.State.HAPPENED)[:SAMPLE]
+        # After an override the recorded arguments are not the ones that a repeat would have.
+        happened = effects(run, request).filter(CURRENT, state=Effect.State.HAPPENED)
+        rows += happened.filter(accepted_digest="")[:SAMPLE]
     return tuple(_written(run, row, by_key.get(row.key)) for row in rows)
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from ledger import clock
 from ledger.models import Artifact, Assumption, Blocker, Checkpoint, Resume
+from runs.engine import drift
 from runs.signalling import send_signal
 from runs.starting import start
 from runsconsole import Hold
@@ -99,6 +100,17 @@ def test_auto_refresh_goes_on_unasked_if_the_run_allows_it(engine, books, auto, 
 
     assert engine.after(11, run).state == ("recovered" if bought else "blocked")
     assert books.values == bought
+
+
+def test_a_source_that_never_stands_still_is_not_refreshed_for_ever(engine, monkeypatch):
+    monkeypatch.setattr(drift, "MAX_AUTO_REFRESHES", 3)
+
+    def flow(run):
+        run.assume("time", clock.seconds, every=1, auto_refresh=True)
+        run.step("Read", clock.move, 2)
+        run.step("Sum up", int)
+
+    assert (engine.play(flow).cause, Assumption.objects.count()) == ("drift", 4)
 
 
 @pytest.mark.parametrize("moment", ["after_send", "after_outcome"])

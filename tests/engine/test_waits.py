@@ -126,6 +126,28 @@ def test_a_restarted_parent_adopts_its_child(engine, family):
     assert (engine.settle(parent.restarts.get()).result, Run.objects.count()) == ("8", 3)
 
 
+def test_skipping_an_item_ends_its_child_and_no_other(engine):
+    inner = workflow("inner")(lambda run: run.wait_for("go"))
+    run = engine.play(lambda r: r.each("All", "AB", lambda item, _: item.child("Wait", inner)))
+
+    engine.recover(run, "skip", items=("A",))
+
+    assert [c.state for c in run.children.order_by("ledger")] == ["failed_closed", "waiting"]
+
+
+def test_an_answer_is_not_lost_to_a_probe_that_fails_meanwhile(engine):
+    faults = []
+
+    def probe():
+        if faults:
+            raise faults.pop()
+
+    run = engine.play(lambda run: (run.assume("rates", probe), run.ask("Count", int))[1])
+    faults.append(ConnectionError())
+
+    assert engine.recover(run, "answer", result="7").result == "7"
+
+
 class Address(BaseModel):
     street: str
     number: int

@@ -33,6 +33,7 @@ class Story:
         auto = self.dice.choice(["all", "all", "all", "none", "resume,verify"])
         start(self.world.workflow, auto=auto)
         self.checked = None
+        self.moves = [self.upset, self.pass_time, *[self.act, self.get_on] * 2]
 
     @property
     def run(self):
@@ -46,11 +47,15 @@ class Story:
     def tell(self, moves):
         Pass.watchers.append(self.judge.watch)
         try:
+            for _ in range(3):
+                self.upset()
             for _ in range(moves):
-                self.dice.choice([self.upset, self.upset, self.pass_time, self.act, self.get_on])()
+                self.dice.choice(self.moves)()
                 self.check()
-                self.dice.choice([testing.work, self.crash, self.interleave, lambda: None])()
+                self.dice.choice([self.crash, self.interleave] * 3 + [lambda: None])()
                 self.check()
+                if self.run.ended_at and self.dice.random() < 0.3:
+                    break
             self.wind_up()
         finally:
             Pass.watchers.remove(self.judge.watch)
@@ -64,12 +69,15 @@ class Story:
             self.judge.check(run)
 
     def upset(self):
-        kind = self.dice.choice(["reply", "request", "error", "step", "lookup", "drift", "role"])
-        self.note(kind)
+        kind = self.dice.choice(
+            ["reply", "request", "error", "drift"] * 2 + ["step", "lookup", "role"]
+        )
+        victim = self.dice.choice([None, None, "mail"])  # Mail has no lookup.
+        self.note(kind, victim or "")
         if kind == "reply":
-            self.books.lose_reply()
+            self.books.lose_reply(victim)
         elif kind == "request":
-            self.books.lose_request()
+            self.books.lose_request(victim)
         elif kind == "error":
             self.books.fail(self.dice.choice([NotSent("refused"), Rejected("closed")]))
         elif kind == "step":
@@ -112,7 +120,7 @@ class Story:
         self._work_until_some_moment("interleave", meanwhile)
 
     def _work_until_some_moment(self, name, do):
-        countdown = [self.dice.randint(1, 10)]
+        countdown = [self.dice.choice([1, 1, 2, 2, 3, 3, 4, 5, 6, 8, 11, 14])]
 
         def watcher(turn, moment, path):
             countdown[0] -= 1
@@ -148,9 +156,10 @@ class Story:
             which = self.dice.choice([{"step": "Pay"}, {"items": ("B",)}, {"step": "Check"}])
         offered = [each for each in self.engine.options(run, **which).values() if each.available]
         common = ("pause", "replay", "replace_input", "change_rule")
-        weights = [0.4 if o.name in ENDINGS else 1 if o.name in common else 4 for o in offered]
-        if offered:
-            self.take(self.dice.choices(offered, weights)[0], which)
+        weights = [0.2 if o.name in ENDINGS else 1 if o.name in common else 5 for o in offered]
+        (chosen,) = self.dice.choices([*offered, None], [*weights, 0.1 if run.ended_at else 2])
+        if chosen:
+            self.take(chosen, which)
 
     def take(self, option, which):
         """Whatever the planner offers must be accepted, unless a person's own input is at fault."""

@@ -56,7 +56,7 @@ class Doubt:
         last = self.effect.attempts[-1]
         if "ended" not in last:
             return "Its worker stopped before a reply was recorded."
-        return f"The last attempt ended with {last.get('detail', 'no reply.')}"
+        return f"The last attempt reported: {last.get('detail', 'no reply.')}"
 
     def wait(self, message: str, until: float, tries: int = 0, of: int = 0) -> Stop:
         return self.call.stop(
