@@ -229,8 +229,11 @@ class Story:
     def _follow_advice(self, run):
         offered = self.engine.options(run)
         advised = next(each for each in offered.values() if each.recommended)
+        if run.ended_at:
+            clock.move(60)  # A lookup's "absent" counts only once the write can no longer land.
         if run.cause == "budget":
-            self.engine.request(run, "change_rule", input={"money": 999})
+            with suppress(Refused):  # It may have been asked for already.
+                self.engine.request(run, "change_rule", input={"money": 999})
         elif run.cause == "unreached":
             self.take(offered["override"], {})
         elif not self.take(advised, {}):

@@ -46,7 +46,8 @@ class World:
             item.effect("Mail", self.mail, "mail")
 
     def probe(self):
-        self.turns[-1].probed = self.rate
+        if self.turns:  # The last probe comes after the workflow has returned.
+            self.turns[-1].probed = self.rate
         return self.rate
 
     def step(self, path, value):
