@@ -120,7 +120,10 @@ def _settle(run: Run, actor: audit.Actor, again: str, kind: str = "state") -> No
     run.due_at = min((group.wake_at for group in groups if group.wake_at), default=None)
     if state != run.state or run.summary != before:
         data = {"cause": run.cause}
-        move(run, run.rest, state, actor=actor, kind=kind, message=run.summary, data=data)
+        # The summary is about what needs a person, which need not be why the run retries.
+        other = state == State.RETRYING and run.needs_person_since
+        message = _summary_of(groups[:1])[1] if other else run.summary
+        move(run, run.rest, state, actor=actor, kind=kind, message=message, data=data)
     else:
         save(run)
 
@@ -133,9 +136,8 @@ def _describe(run: Run, groups: list[Group], state: State) -> None:
     run.cause = run.subject = run.summary = run.next_action = ""
     run.needs_person_since = min((group.since for group in personal), default=None)
     if leading := personal if moving else personal or groups:
-        lead = Blocker.objects.defer("detail", "traceback").get(pk=leading[0].first)
+        lead, run.summary = _summary_of(leading)
         run.cause, run.subject = lead.cause, lead.subject
-        run.summary = _summary(lead, sum(group.count for group in leading) - 1)
         if personal and not moving:
             asked = lead.request or lead.needs_new_request
             run.next_action = NextAction.NEEDS_APPROVAL if asked else causes.next_action(lead.cause)
@@ -143,11 +145,13 @@ def _describe(run: Run, groups: list[Group], state: State) -> None:
         _flag_loose_writes(run, Q(waived=True))
 
 
-def _summary(lead: Blocker, others: int) -> str:
+def _summary_of(groups: list[Group]) -> tuple[Blocker, str]:
+    lead = Blocker.objects.defer("detail", "traceback").get(pk=groups[0].first)
+    others = sum(group.count for group in groups) - 1
     text = f"{lead.item_key}: {lead.message}" if lead.item_key else lead.message
     if others:
         text += f" ({counted(others, 'other item')} stopped too.)"
-    return clean(f"{text} {lead.note}".strip())
+    return lead, clean(f"{text} {lead.note}".strip())
 
 
 def end(run: Run, state: State, actor: audit.Actor, summary: str, reason: str = "") -> None:

@@ -60,7 +60,8 @@ class Effect(Call):
     undoes = models.CharField(max_length=64, default="", help_text="The key that it compensates.")
     undone_at = models.DateTimeField(null=True)
     inherited = models.BooleanField(default=False, help_text="Taken over in a restart.")
-    waived = models.BooleanField(default=False, help_text="May stay unreached, by an override.")
+    waived = models.BooleanField(default=False, help_text="No pass has to reach it.")
+    overridden = models.BooleanField(default=False, help_text="Its item may leave the input.")
     accepted_digest = models.CharField(max_length=32, default="")
     lookup_due_at = models.DateTimeField(null=True)
 

@@ -136,7 +136,7 @@ def _shifted(entries: list[Entry]) -> dict[str, str]:
 def _check_no_writes_in(call: Call, gone: dict[str, str]) -> None:
     """An item whose key changed would look new, and be written again."""
     inside = Q(CURRENT, paths.within(f"{call.path}["), ledger_id=call.turn.run.ledger_id)
-    writes = Effect.objects.filter(inside, waived=False, undone_at=None)
+    writes = Effect.objects.filter(inside, overridden=False, undone_at=None)
     writes = writes.exclude(state=Effect.State.NOT_HAPPENED)
     children = Checkpoint.objects.filter(inside, kind=Checkpoint.Kind.CHILD, supplied_by="")
     rows = writes.values_list("path").union(children.values_list("path"))

@@ -68,7 +68,7 @@ class Run(Lifecycle):
     wakes = models.PositiveIntegerField(default=0)
     pause_asked = models.BooleanField(default=False)
     tell_parent = models.BooleanField(default=False)
-    crashes = models.PositiveIntegerField(default=0, help_text="Since its last orderly stop.")
+    crashes = models.PositiveIntegerField(default=0, help_text="In a row, with no progress.")
     current_call = JSONText(default=dict, help_text="Kept after repeated crashes, or on a hang.")
     suspect = JSONText(default=dict, help_text="The current call at the last crash.")
 

@@ -188,6 +188,15 @@ def test_changed_item_keys_block_the_batch_until_the_former_ones_are_given(engin
     assert books.values == ["A", "B", "C"]
 
 
+def test_a_changed_key_does_not_resend_the_doubtful_write_of_a_skipped_item(engine, books):
+    post = books.effect(lookup=False)
+    books.lose_reply("A")
+    run = engine.recover(engine.play(batch_of(post, "A")), "skip", items=("A",))
+    engine.deploy(batch_of(post, "A", key=str.lower))
+
+    assert (go_on(engine, run).cause, books.values) == ("unreached", ["A"])
+
+
 def test_a_changed_key_does_not_start_an_items_child_run_again(engine, books):
     post = books.effect()
 

@@ -75,7 +75,7 @@ def override(deed: Deed) -> None:
         deed.supply(deed.request.result)
     elif stopped.cause == Cause.UNREACHED:
         for some in chunks(stopped.detail["paths"]):
-            Effect.objects.filter(ledger=ledger, path__in=some).update(waived=True)
+            Effect.objects.filter(ledger=ledger, path__in=some).update(waived=True, overridden=True)
             Batch.objects.filter(ledger=ledger, path__in=some).update(waived=True)
             children = Checkpoint.objects.filter(ledger=ledger, path__in=some, kind="child")
             children.update(supplied_by=deed.by)
