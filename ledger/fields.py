@@ -7,6 +7,8 @@ from django.db import models
 
 from ledger.text import scrub
 
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
 
 class JSONText(models.Field):
     def get_internal_type(self) -> str:
@@ -16,7 +18,7 @@ class JSONText(models.Field):
         return None if value is None else json.loads(value)
 
     def get_prep_value(self, value: Any) -> str:
-        return scrub(json.dumps(value, separators=(",", ":")))
+        return scrub(_encode(value))
 
     def value_to_string(self, obj: models.Model) -> Any:
         return self.value_from_object(obj)

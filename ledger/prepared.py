@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Model
+from django.db.models.base import ModelState
 
 from ledger.fields import JSONText
 
@@ -45,19 +46,19 @@ def fetch(db: Any, sql: str, values: Sequence[Any]) -> tuple[Any, ...] | None:
 
 def fetch_flag(db: Any, sql: str, values: Sequence[object]) -> bool | None:
     """Like `fetch`, for one boolean, straight through libpq: a quarter less work for a step."""
-    raw = db.connection
+    raw, texts = db.connection, [None if value is None else str(value) for value in values]
     if raw is None or raw.prepare_threshold is None or db.in_atomic_block:
-        row = fetch(db, sql, [str(value) for value in values])
+        row = fetch(db, sql, texts)
         return None if row is None else bool(row[0])
-    name, texts = _name_of(sql), [str(value).encode() for value in values]
+    name, given = _name_of(sql), [None if text is None else text.encode() for text in texts]
     with db.wrap_database_errors:
         known = vars(raw).setdefault("runsconsole_prepared", set())
-        result = raw.pgconn.exec_prepared(name, texts) if name in known else None
+        result = raw.pgconn.exec_prepared(name, given) if name in known else None
         # psycopg drops every prepared statement after a rollback, ours among them.
         if result is None or result.error_field(_SQLSTATE) == _NOT_PREPARED:
             known.add(name)
             result = raw.pgconn.prepare(name, sql.encode())
-            result = result if result.error_message else raw.pgconn.exec_prepared(name, texts)
+            result = result if result.error_message else raw.pgconn.exec_prepared(name, given)
         if result.error_message:
             from psycopg.errors import error_from_result
 
@@ -96,6 +97,13 @@ def defaults(model: type[Model]) -> dict[str, Any]:
     return {field.attname: field.get_default() for field in model._meta.concrete_fields}
 
 
+def new(model: type[M], **values: Any) -> M:
+    """`model(**values)` for plain columns, at a fraction of its cost. No signal is sent."""
+    row = model.__new__(model)
+    vars(row).update(defaults(model), _state=ModelState(), **values)
+    return row
+
+
 def instance(model: type[M], row: Sequence[Any]) -> M:
     names, texts = columns(model), _json_fields(model)
     values = [json.loads(v) if name in texts else v for name, v in zip(names, row, strict=True)]
@@ -116,23 +124,23 @@ def with_key(row: M) -> M:
     return row
 
 
-def save_together(new: Sequence[Model], changed: Sequence[tuple[Model, Sequence[str]]]) -> None:
+def save_together(added: Sequence[Model], changed: Sequence[tuple[Model, Sequence[str]]]) -> None:
     """Insert some rows and update these fields of others, in the caller's transaction.
 
     On PostgreSQL it is one statement, and a new row does not learn a generated key.
     """
     db = database()
     if db.vendor != "postgresql":
-        for row in new:
+        for row in added:
             row.save(force_insert=row._state.adding)
         for row, names in changed:
             row.save(update_fields=names)
         return
-    writes = [(row, True, columns(type(row))[row.pk is None :]) for row in new]
+    writes = [(row, True, columns(type(row))[row.pk is None :]) for row in added]
     writes += [(row, False, ("id", *names)) for row, names in changed if names]
     shape = tuple((row._meta.db_table, is_new, names) for row, is_new, names in writes)
     fetch(db, _together(shape), [as_json(values_of(row, names)) for row, _, names in writes])
-    for row in new:
+    for row in added:
         row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
 
 

@@ -86,7 +86,7 @@ def _held(id_: str, fence: str) -> str:
 
 
 @cache
-def _statement(tables: tuple[str, ...]) -> str:
+def _statement(tables: tuple[str, ...], *, one_row: bool = False) -> str:
     parts = [f"held AS ({_held('$1', '$2')} FOR SHARE)"]
     for number, table in enumerate(tables, 3):
         name = (_MODELS.get(table) or Batch)._meta.db_table
@@ -95,6 +95,9 @@ def _statement(tables: tuple[str, ...]) -> str:
             sums = ", ".join(f"{state} = b.{state} + r.{state}" for state in Item.COUNTED)
             where = f"b.ledger_id = ${len(tables) + 3} AND b.path = r.path"
             sql = f"UPDATE {name} b SET {sums} FROM {source} WHERE {where}"  # noqa: S608
+        elif one_row:
+            places = ", ".join(f"${number + n}" for n in range(len(_fields(table))))
+            sql = _insert(table, f"SELECT {places} FROM held")  # noqa: S608
         else:
             sql = _insert(table, f"SELECT {{}} FROM {source}")  # noqa: S608
         parts.append(f"{table}_rows AS ({sql})")
@@ -104,6 +107,10 @@ def _statement(tables: tuple[str, ...]) -> str:
 def _on_postgresql(
     db: Any, run_id: UUID, ledger_id: int, fence: int, tables: dict[str, list[dict[str, Any]]]
 ) -> bool | None:
+    (table, rows), *more = tables.items()
+    if len(rows) == 1 and not more and table != "tally":  # the usual case, spared the JSON
+        statement = _statement((table,), one_row=True)
+        return prepared.fetch_flag(db, statement, [run_id, fence, *rows[0].values()])
     values = [run_id, fence, *map(prepared.as_json, tables.values())]
     values += [ledger_id] if "tally" in tables else []
     return prepared.fetch_flag(db, _statement(tuple(tables)), values)

@@ -11,7 +11,7 @@ from django.db.models import Q, QuerySet
 
 from approvals.models import Approval
 from ledger import audit, clock
-from ledger.models import Blocker
+from ledger.models import Blocker, Effect
 from runs import credentials, standing
 from runs.bulk import working as bulk
 from runs.causes import Cause
@@ -40,7 +40,10 @@ CHORES: list[Chore] = []
 
 
 def chore(every: float = 0.0) -> Callable[[Callable[[], None]], Callable[[], None]]:
-    """Have every worker do this every so many seconds. It must be quick, and safe to do twice."""
+    """Have every worker do this every so many seconds or, by default, whenever a run is due.
+
+    It must be quick, and safe to do twice.
+    """
 
     def register(do: Callable[[], None]) -> Callable[[], None]:
         CHORES.append(Chore(do, every))
@@ -49,10 +52,12 @@ def chore(every: float = 0.0) -> Callable[[Callable[[], None]], Callable[[], Non
     return register
 
 
-def sweep(*, everything: bool = False) -> None:
+def sweep(*, everything: bool = False) -> bool:
+    """Do the chores whose time has come. Returns whether a run or a lookup was due."""
     clock.sync()
+    due = everything or anything_due()
     for each in CHORES:
-        if everything or time.monotonic() >= each.next_at:
+        if everything or (time.monotonic() >= each.next_at if each.every else due):
             each.next_at = time.monotonic() + each.every
             try:
                 each.do()
@@ -63,6 +68,7 @@ def sweep(*, everything: bool = False) -> None:
                     raise
                 log.exception("The sweep could not %s.", each.do.__name__)
                 connection.close()
+    return due
 
 
 def for_each_locked(runs: QuerySet[Run], change: Callable[[Run], object]) -> None:
@@ -72,6 +78,20 @@ def for_each_locked(runs: QuerySet[Run], change: Callable[[Run], object]) -> Non
             run = for_update(skip_locked=True).filter(pk=run_id).first()
             if run and runs.filter(pk=run_id).exists():
                 change(run)
+
+
+def anything_due() -> bool:
+    """One cheap look, which spares an idle worker the queries of most rounds."""
+    run, effect = Run._meta.db_table, Effect._meta.db_table
+    now = connection.ops.adapt_datetimefield_value(clock.now())
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"SELECT EXISTS (SELECT 1 FROM {run} WHERE state = 'queued') "  # noqa: S608
+            f"OR (SELECT min(due_at) FROM {run} WHERE due_at IS NOT NULL) <= %s "
+            f"OR (SELECT min(lookup_due_at) FROM {effect} WHERE lookup_due_at IS NOT NULL) <= %s",
+            [now, now],
+        )
+        return bool(cursor.fetchone()[0])
 
 
 def is_idle() -> bool:

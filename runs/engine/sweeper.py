@@ -45,8 +45,10 @@ class Sweeper(threading.Thread):
         if time.monotonic() - self._announced_at >= heartbeat.interval():
             presence.announce(presence.me(), slots=crew.size or 1)
             self._announced_at = time.monotonic()
-        sweep.sweep()
-        self._feed()
+        if sweep.sweep():
+            self._feed()
+        else:
+            self._unserved_since = 0.0
         if self.when_idle and not crew.passes and sweep.is_idle():
             sweep.sweep(everything=True)
             if sweep.is_idle() and not crew.is_busy:

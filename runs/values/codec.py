@@ -4,7 +4,9 @@ import inspect
 import typing
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from types import FunctionType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError
@@ -83,10 +85,19 @@ def adapter_for(annotation: Any) -> TypeAdapter[Any]:
 
 
 UNTYPED = Codec()
+_BY_FUNCTION: WeakKeyDictionary[FunctionType, Codec] = WeakKeyDictionary()
 
 
 def codec_of(fn: Callable[..., Any]) -> Codec:
     """The codec for what a function returns."""
+    if type(fn) is not FunctionType:
+        return _codec_of(fn)
+    if (codec := _BY_FUNCTION.get(fn)) is None:
+        codec = _BY_FUNCTION[fn] = _codec_of(fn)
+    return codec
+
+
+def _codec_of(fn: Callable[..., Any]) -> Codec:
     fn = getattr(fn, "func", fn)
     if not inspect.isroutine(fn):
         return UNTYPED

@@ -3,9 +3,10 @@
 import inspect
 import uuid
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
-from ledger import clock
+from ledger import clock, prepared
 from ledger.models import Effect
 from ledger.text import clean
 from runs.authoring.effects import EffectDefinition, Operation
@@ -40,14 +41,16 @@ class Write:
     def check_signature(self) -> None:
         """A wrong call fails here, while it is certain that nothing was sent."""
         try:
-            self.definition.signature.bind(None, *self.args, **self.kwargs)
+            _bind(self.definition, len(self.args), tuple(self.kwargs))
         except TypeError as error:
             raise WorkflowMistake(f"{self.definition.label} is called wrongly: {error}.") from None
 
     def new_row(self, older: Effect | None) -> Effect:
         call, definition, run = self.call, self.definition, self.call.turn.run
         generation = older.generation + 1 if older else 0
-        return Effect(
+        return prepared.new(
+            Effect,
+            attempts=[],
             ledger_id=run.ledger_id,
             # Derived, not random: a database restored from a backup arrives at the same key.
             key=str(uuid.uuid5(run.lineage, f"{call.path}\n{generation}")),
@@ -60,6 +63,11 @@ class Write:
             undoes=self.undoes.key if self.undoes else "",
             **call.columns(),
         )
+
+
+@lru_cache(maxsize=1024)
+def _bind(definition: EffectDefinition[..., Any], count: int, names: tuple[str, ...]) -> None:
+    definition.signature.bind(None, *range(count), **dict.fromkeys(names))
 
 
 def operation(effect: Effect, number: int, undoes: Effect | None) -> Operation:
