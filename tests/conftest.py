@@ -22,3 +22,8 @@ def pytest_addoption(parser):
         default="sqlite",
         help="what in-process tests run on; the session starts its own PostgreSQL",
     )
+    parser.addoption(
+        "--every-variant",
+        action="store_true",
+        help="run axe on the page of every blocker, action and request, not one of each template",
+    )
