@@ -128,7 +128,7 @@ def _run_item(
     if scope.standing_blocker:
         turn.writer.locked(lambda run: entering.keep_blocker(run, entry.path, None), *rows)
     else:
-        turn.writer.commit(*rows)
+        turn.writer.commit_soon(*rows)
     turn.progressed = True
     turn.reached("after_checkpoint", entry.path)
     turn.before_new_work()

@@ -4,9 +4,11 @@ Parallel items hand their work to that thread. Rows that arrive together share a
 """
 
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from django.db import Error
@@ -21,14 +23,22 @@ from runs.states import State
 
 T = TypeVar("T")
 
+_RIDE_SECONDS = 0.02
 
-@dataclass(slots=True)
+
+def _taken() -> threading.Lock:
+    lock = threading.Lock()
+    lock.acquire()
+    return lock
+
+
+@dataclass(slots=True, eq=False)
 class _Job:
     rows: Sequence[sql.Row] = ()
     task: Callable[[], Any] | None = None
     result: Any = None
     error: BaseException | None = None
-    done: threading.Lock = field(default_factory=threading.Lock)
+    done: threading.Lock = field(default_factory=_taken)
 
 
 class Writer:
@@ -39,6 +49,7 @@ class Writer:
         self._db = prepared.database()
         self._owner = threading.get_ident()
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
+        self._riding: deque[_Job] = deque()
 
     @property
     def on_own_thread(self) -> bool:
@@ -50,6 +61,14 @@ class Writer:
             self._guarded(lambda: self._write(rows))
         else:
             self._submit(_Job(rows=rows))
+
+    def commit_soon(self, *rows: sql.Row) -> None:
+        """For rows that a resume could work out again. From an item's thread they go with the
+        next commit, which comes no later than that thread's own next write."""
+        if self.on_own_thread:
+            self.commit(*rows)
+        else:
+            self._riding.append(_Job(rows=rows))
 
     def locked(self, change: Callable[[Run], T], *rows: sql.Row) -> T:
         """A fenced transaction under the run's lock, with any rows written after `change`."""
@@ -76,10 +95,13 @@ class Writer:
     def serve(self, threads: int) -> None:
         """Do the database work of item threads, until each has called `leave`."""
         while threads:
-            jobs = [self._jobs.get()]
+            jobs: list[_Job | None] = []
+            with suppress(Empty):
+                jobs.append(self._jobs.get(timeout=_RIDE_SECONDS))
             while not self._jobs.empty():
                 jobs.append(self._jobs.get())
             threads -= jobs.count(None)
+            jobs[:0] = [self._riding.popleft() for _ in range(len(self._riding))]
             if shared := [job for job in jobs if job and not job.task]:
                 rows = [row for job in shared for row in job.rows]
                 self._do(shared, lambda rows=rows: self._write(rows))  # type: ignore[misc]
@@ -101,7 +123,6 @@ class Writer:
             job.done.release()
 
     def _submit(self, job: _Job) -> Any:
-        job.done.acquire()
         self._jobs.put(job)
         job.done.acquire()
         if job.error:
