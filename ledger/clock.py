@@ -5,6 +5,8 @@ offset from it, and measures that again every few seconds.
 """
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from django.db import connection
@@ -52,6 +54,16 @@ def sync() -> None:
 def move(delay: float) -> None:
     """Skip time in this process. For tests and drills."""
     _Offsets.moved += delay
+
+
+@contextmanager
+def kept() -> Iterator[None]:
+    """Take back whatever time is skipped inside."""
+    moved = _Offsets.moved
+    try:
+        yield
+    finally:
+        _Offsets.moved = moved
 
 
 def reset() -> None:

@@ -8,9 +8,11 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any, Concatenate, Final, Generic, ParamSpec, TypeVar, overload
 
 from runs.authoring.rates import interval_of
+from runs.authoring.sensitive import marked_parameters
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -66,6 +68,8 @@ class EffectDefinition(Generic[P, R]):
     rate: str | None = None
     lookup: Callable[..., Any] | None = None
     compensation: EffectDefinition[..., Any] | None = None
+    no_lookup: bool = False
+    """The receiver cannot be asked, and its author knows. A drill then only notes it."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.label, str) or not self.label.strip():
@@ -86,6 +90,11 @@ class EffectDefinition(Generic[P, R]):
         if twin and "<" in self.source and twin.made_at != self.made_at:
             _ambiguous.add((self.source, self.label))
         _defined[self.source, self.label] = self
+
+    @cached_property
+    def marked(self) -> frozenset[str]:
+        """Read at the first call, when the names in its annotations are defined."""
+        return marked_parameters.__wrapped__(self.fn)
 
     def __call__(self, op: Operation, /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Call the function itself, with no checkpoint. For unit tests."""
@@ -146,6 +155,7 @@ def effect(
     attempts: int = 5,
     backoff: float = 1,
     rate: str | None = None,
+    no_lookup: bool = False,
 ) -> Callable[[Callable[Concatenate[Operation, P], R]], EffectDefinition[P, R]]:
     """Declare a function that writes to the outside world. docs/workflows.md has the options."""
     if callable(label):
@@ -163,6 +173,7 @@ def effect(
             attempts,
             backoff,
             rate,
+            no_lookup=no_lookup,
         )
 
     return declare

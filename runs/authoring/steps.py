@@ -17,13 +17,20 @@ class StepOptions:
     attempts: int = 5
     backoff: float = 1
     default: Any = NO_DEFAULT
+    only_reads: bool = False
+    """Its author's word, for drills, that what looks like a write in it is none."""
 
 
 _USUAL = StepOptions()
 
 
 def step(
-    *, timeout: float = 3600, attempts: int = 5, backoff: float = 1, default: Any = NO_DEFAULT
+    *,
+    timeout: float = 3600,
+    attempts: int = 5,
+    backoff: float = 1,
+    default: Any = NO_DEFAULT,
+    only_reads: bool = False,
 ) -> Callable[[F], F]:
     """Give a step's function a time limit, a retry policy, or a default that lets it be skipped.
 
@@ -35,7 +42,7 @@ def step(
         )
 
     def mark(fn: F) -> F:
-        vars(fn)["step_options"] = StepOptions(timeout, attempts, backoff, default)
+        vars(fn)["step_options"] = StepOptions(timeout, attempts, backoff, default, only_reads)
         return fn
 
     return mark

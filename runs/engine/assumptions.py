@@ -32,7 +32,7 @@ def assume(
     scope, turn = call.scope, call.turn
     if sum(held.row.state != Assumption.State.USED for held in scope.held) >= MAX_LIVE:
         raise WorkflowMistake(f"At most {MAX_LIVE} assumptions can be live at once; use until=.")
-    call.takes(args)
+    call.takes(args, probe)
     row, probed_at = turn.journal.assumptions.get(call.path), None
     if row and row.digest != call.digest and row.epoch >= turn.run.epoch:
         raise call.mismatch(Assumption, row.pk)

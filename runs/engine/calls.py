@@ -19,8 +19,8 @@ from runs.engine.sql import Row
 from runs.engine.stops import Stop
 from runs.models import Run
 from runs.values.codec import Codec
-from runs.values.plain import canonical, digest_text
-from runs.values.tagged import Unstorable
+from runs.values.plain import canonical, digest_text, plain
+from runs.values.tagged import Unstorable, marked_in
 
 SHOWN_ARGUMENTS = 1000
 
@@ -34,6 +34,8 @@ class Call:
         self.given_name = name
         self.digest = self.arguments = self.redo_because = ""
         self.started = 0.0
+        self.target: Any = None
+        """The step's function, the probe or the effect. Only a drill needs it."""
         self.remedies: dict[str, bool] = {}
         """Tells recovery whether a person may put a value in this call's place."""
 
@@ -59,9 +61,15 @@ class Call:
     def __str__(self) -> str:
         return f"{self.name} ({self.scope.key})" if self.scope.key else self.name
 
-    def takes(self, arguments: Any) -> None:
+    def takes(self, arguments: Any, target: Any = None) -> None:
         text = canonical(arguments)
         self.digest, self.arguments = digest_text(text), text
+        if self.turn.interceptor:
+            self.target = target
+            self.turn.interceptor.takes(self)
+        # Only an object or a named tuple has marked fields, and neither is written without these.
+        if ("{" in text or "[" in text[1:]) and marked_in(arguments):
+            self.arguments = canonical(plain(arguments, hide=True))
 
     @cached_property
     def basis(self) -> str:

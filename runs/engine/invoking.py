@@ -19,6 +19,8 @@ def invoke(call: Call, limit: float, fn: Callable[[], Any], doing: str = "") -> 
     described = {"scope": call.scope.path, "key": call.scope.key, "path": call.path, "name": name}
     call.turn.entering(described | {"detail": call.remedies}, limit)
     try:
+        if interceptor := call.turn.interceptor:
+            return interceptor.invoke(call, doing, lambda: completed(fn(), limit))
         return observed_call(call, doing, lambda: completed(fn(), limit))
     finally:
         call.turn.leaving()

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from ledger import clock, conf
 from ledger.models import Blocker
 from runs.authoring.workflows import Workflow
+from runs.engine.interceptor import Interceptor
 from runs.engine.journal import Journal
 from runs.engine.report import Report
 from runs.engine.stops import Halt, Yield
@@ -28,6 +29,7 @@ OWN_CODE = {"scope": "", "key": "", "path": "", "name": "The workflow"}
 class Pass:
     watchers: ClassVar[list[Callable[[Pass, str, str], None]]] = []
     """Called with the pass, a moment (see `reached`) and a path. Drills interrupt runs here."""
+    interceptor: ClassVar[Interceptor | None] = None
 
     def __init__(self, run: Run, *, dry: bool = False) -> None:
         self.run = run

@@ -60,8 +60,12 @@ def announce(name: str, **fields: int) -> None:
         )
 
 
+def _folder() -> Path:
+    return Path(conf.setting("LOCK_FOLDER") or conf.home() / "workers")
+
+
 def _path(name: str) -> Path:
-    return conf.home() / "workers" / f"{name}.lock"
+    return _folder() / f"{name}.lock"
 
 
 @cache
@@ -94,9 +98,17 @@ def is_dead(name: str) -> bool:
         return False
 
 
+def is_running(name: str) -> bool:
+    try:
+        with _path(name).open("r+") as file:
+            return not locks.lock(file, locks.LOCK_EX | locks.LOCK_NB)
+    except OSError:
+        return False
+
+
 def notice_deaths() -> None:
     """Write down the deaths that this machine can prove, for the workers of all machines."""
-    names = [path.stem for path in (conf.home() / "workers").glob("*.lock")]
+    names = [path.stem for path in _folder().glob("*.lock")]
     for name in filter(is_dead, names):
         Worker.objects.filter(name=name, dead_at=None).update(dead_at=clock.now())
         with suppress(OSError):

@@ -15,7 +15,7 @@ from runs.values.codec import Codec, codec_of
 def run_step(
     call: Call, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
-    call.takes([*args, kwargs] if kwargs else args)
+    call.takes([*args, kwargs] if kwargs else args, fn)
     codec = codec_of(fn)
     if saved := call.saved():
         return call.value_of(saved.value, codec)

@@ -7,14 +7,17 @@ from ledger.models import Effect
 from runs.authoring.errors import CredentialUnavailable
 from runs.authoring.secrets import Secret
 from runs.engine import assumptions, failures, guard
-from runs.engine.effects import evidence, outcome, permission, sending, unknown
+from runs.engine.effects import evidence, outcome, permission, restored, rules, sending, unknown
 from runs.engine.effects.write import Write
 from runs.limits import throttle
+from runs.values import tagged
 
 
 def run_effect(write: Write) -> Any:
     call = write.call
-    call.takes([*write.args, write.kwargs] if write.kwargs else write.args)
+    if write.definition.marked:
+        tagged.learn(tagged.marked_in(write.marked_arguments()))
+    call.takes([*write.args, write.kwargs] if write.kwargs else write.args, write.definition)
     effect = call.turn.journal.effects.pop(call.path, None)
     if effect and effect.is_in_place and not permission.approved_repeat(write, effect):
         result = outcome.result_of(write, effect)
@@ -48,7 +51,11 @@ def _read_again(write: Write, key: str) -> Effect:
 
 def _examine(write: Write, effect: Effect) -> tuple[Effect, Approval | None]:
     """Look up what is in doubt, and stop unless the write is in place or may be sent again."""
-    doubt = None
+    doubt, turn, key = None, write.call.turn, effect.key
+    if (since := turn.run.restored_at) and not turn.dry and restored.may_be_behind(effect, since):
+        effect = turn.writer.locked(
+            lambda run: restored.put_in_doubt(evidence.current(run, key), since)
+        )
     if effect.is_open:
         doubt = unknown.look_up(write.call, write.definition, effect, write.undoes)
         effect = doubt.effect
@@ -73,12 +80,15 @@ def _send(write: Write, effect: Effect | None, repeat: Approval | None) -> Effec
     # Other arguments, or a write after one that happened, get a new row and so a new key.
     same = effect and effect.digest == call.digest and effect.state != Effect.State.HAPPENED
     row, older = (effect, None) if effect and same else (write.new_row(effect), effect)
+    if (since := call.turn.run.restored_at) and not row.attempts:
+        recorded = sending.record_doubt(write, row, older, restored.stand_in(since), repeat)
+        return _bring_about(write, row) if recorded else None
     approval = repeat or permission.approval_for(write, row)
     throttle.wait_for_turn(call, write.definition)
     _check_credentials(write)
     if row.is_open and not repeat and not permission.is_safe_to_repeat(write, row):
         return None  # the receiver's window closed while assumptions were probed
-    why_again = _why_again(effect, repeat) if effect else ""
+    why_again = _why_again(effect, repeat) if effect and rules.made(effect.attempts) else ""
     attempted = sending.send(write, row, older, approval)
     if attempted is None:
         return None

@@ -25,7 +25,7 @@ def email_effect(
     server = SmtpServer(host, port, security, username, tls)
     parse_address(sender)
 
-    @effect(label, **options)
+    @effect(label, no_lookup=True, **options)
     def deliver(op: Operation, email: Email, password: Secret | None = None) -> EmailReceipt:
         return send(op, server, sender, email, password)
 

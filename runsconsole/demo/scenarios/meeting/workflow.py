@@ -13,7 +13,7 @@ from runsconsole.effects.email import SmtpServer, send
 SENDER = "Meetings <meetings@example.org>"
 
 
-@effect("Send invitation")
+@effect("Send invitation", no_lookup=True)
 def send_invitation(op: Operation, email: Email) -> str:
     """Returns the Message-ID. With no lookup, a lost reply stops for a person."""
     server = SmtpServer("127.0.0.1", services.port_of("mail"), security="none")

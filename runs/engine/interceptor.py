@@ -1,0 +1,17 @@
+"""The place between the engine and the user's code where a drill stands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from runs.engine.calls import Call
+
+
+class Interceptor(Protocol):
+    def takes(self, call: Call) -> None:
+        """A call was made with its arguments, whether or not it has a record."""
+
+    def invoke(self, call: Call, doing: str, go: Callable[[], Any]) -> Any:
+        """Run the user's function by calling `go`, or answer in its place."""
