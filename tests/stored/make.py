@@ -1,0 +1,95 @@
+"""Makes the data set of a new format: python -m tests.stored.make tests/stored/format-N
+
+The folder holds the program already. A released data set is never made again.
+"""
+
+import re
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from tests.support.servers import Postgres
+from tests.support.site import Site
+
+SECRET_KEY = "the key of the stored data set"
+STAGE = """
+import os, socket
+socket.gethostname = lambda: "host"
+from approvals.roles import user_named
+from runs import testing
+from runs.engine.passes import Pass
+from runs.recovery.actions import recover
+from runs.recovery.request import Request
+from runs.signalling import send_signal
+from runs.starting import start
+
+operator = user_named("operator")
+def begin(case):
+    return start("stored", {"case": case}, key=case, user=operator)
+def act(case, action):
+    recover(begin(case).pk, Request(action, "For the record."), operator)
+
+os.environ["IN_TROUBLE"] = "1"
+for case in (
+    "completed recovered terminated partial partial-closed held timer signal child question "
+    "review approval unknown paused drift"
+).split():
+    begin(case)
+testing.work()
+act("terminated", "terminate"), act("partial-closed", "close_partial"), act("paused", "pause")
+act("unknown", "repeat_effect"), act("recovered", "retry")
+send_signal(begin("drift").pk, "go")
+os.environ["RATE"] = "2"
+del os.environ["IN_TROUBLE"]
+testing.work()
+os.environ["IN_TROUBLE"] = "1"
+begin("retrying"), begin("running"), begin("queued")
+Pass.watchers.append(
+    lambda turn, at, _: at == "after_send" and turn.run.start_key == "running" and os._exit(0)
+)
+while testing.advance_one():
+    pass
+"""
+
+
+def stage(site, folder):
+    site.write_workflows((folder / "stored_workflows.py").read_text(), "stored_workflows")
+    site.env |= {"RUNSCONSOLE_SECRET_KEY": SECRET_KEY, "RUNSCONSOLE_APPROVAL_SECONDS": "1e9"}
+    site.cli("migrate")
+    for role in ("operator", "reviewer"):
+        site.cli("adduser", role, "--role", role)
+    site.cli("shell", "-c", STAGE)
+
+
+def keep(site, folder, name, dump):
+    # Tracebacks name files, and where they lay is no part of the format.
+    dump = dump.replace(f"{site.folder}/", "").replace(f"{Path(__file__).parents[2]}/", "")
+    (folder / f"{name}.sql").write_text(dump)
+    shutil.copy(site.folder / "writes.log", folder / f"{name}.writes")
+
+
+def main(folder):
+    with tempfile.TemporaryDirectory() as temporary, Site(temporary) as site:
+        stage(site, folder)
+        with closing(sqlite3.connect(site.sqlite_file)) as database:
+            keep(site, folder, "sqlite", "\n".join(database.iterdump()) + "\n")
+    with Postgres() as postgres, tempfile.TemporaryDirectory() as temporary:
+        url = postgres.create_database()
+        with Site(temporary, database_url=url) as site:
+            stage(site, folder)
+            command = [postgres.program.with_name("pg_dump"), "--inserts", "--no-owner", url]
+            dump = subprocess.check_output(command, text=True)
+            keep(
+                site,
+                folder,
+                "postgresql",
+                re.sub(r"(?m)^(--|\\(un)?restrict).*\n|^\n(?=\n|--)", "", dump),
+            )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
