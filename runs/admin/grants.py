@@ -1,5 +1,6 @@
 """Role grants in the admin. An admin of some workflows gives and takes roles for those alone."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from django import forms
@@ -11,10 +12,16 @@ from approvals.models import Role, RoleGrant
 from runs.admin.access import ForAdmins, administered
 
 
+class _LimitFilter(admin.AllValuesFieldListFilter):
+    def choices(self, changelist: Any) -> Iterator[Any]:
+        for choice in super().choices(changelist):
+            yield {**choice, "display": choice["display"] or "Every workflow"}
+
+
 @admin.register(RoleGrant)
 class RoleGrantAdmin(ForAdmins):
     list_display = ("user", "role", "limited_to")
-    list_filter = ("role", "workflow")
+    list_filter = ("role", ("workflow", _LimitFilter))
     search_fields = (f"user__{get_user_model().USERNAME_FIELD}", "workflow")
     ordering = (f"user__{get_user_model().USERNAME_FIELD}", "role", "workflow")
 

@@ -54,6 +54,12 @@ _WORDINGS: dict[str, Wording] = {
         ("retry",),
         is_error=True,
     ),
+    Cause.BREAKER: Wording(
+        "stopped a batch, as too many items failed in the same way",
+        "The other items were not tried. Mend the cause, then retry.",
+        ("retry",),
+        is_error=True,
+    ),
     Cause.CRASHED: Wording(
         "lost its|their worker",
         "All recorded work is kept. A resume goes on from the last checkpoint.",
@@ -75,7 +81,7 @@ _WORDINGS: dict[str, Wording] = {
         "is|are paused", "A person stopped the work at a checkpoint.", ("resume",)
     ),
     Cause.TIMED_OUT: Wording(
-        "gave up waiting for {}", "A retry waits for the signal again.", ("retry",)
+        "gave up waiting for a signal", "A retry waits for the signal again.", ("retry",)
     ),
     Cause.CHILD_FAILED: Wording(
         "lost the child run {}", "The child run failed. Look at it first.", ("recommended",), True
@@ -101,7 +107,7 @@ _WORDINGS: dict[str, Wording] = {
     Cause.APPROVAL: Wording("waits|wait for approval of {}", _REVIEWER),
     Cause.REVIEW: Wording("waits|wait for a review of {}", _REVIEWER),
     Cause.APPROVAL_EXPIRED: Wording(
-        "had the approval of {} expire", "A retry asks the reviewers again.", ("retry",)
+        "has|have an expired approval for {}", "A retry asks the reviewers again.", ("retry",)
     ),
     Cause.APPROVAL_REJECTED: Wording(
         "had {} rejected by a reviewer", "Read the reviewer's reason first.", ("recommended",)

@@ -12,8 +12,8 @@ _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 def duration(seconds: float) -> str:
     for unit, size in _UNITS:
         # "90 minutes" says more than "1 hour".
-        if seconds >= (2 * size if unit in ("day", "hour") else size):
-            count = int(seconds // size)
+        if round(seconds, 3) >= (2 * size if unit in ("day", "hour") else size):
+            count = round(seconds / size)
             return f"{count:,} {unit}{'' if count == 1 else 's'}"
     return f"{max(seconds, 0) * 1000:.0f} ms"
 

@@ -97,4 +97,10 @@ def _draft(approval: Approval) -> Artifact | None:
 def _assumed(approval: Approval) -> list[dict[str, Any]]:
     paths = list({path: None for path, _, _ in json.loads(approval.basis or "[]")})[:20]
     rows = Assumption.objects.filter(CURRENT, ledger_id=approval.ledger_id, path__in=paths)
-    return [described(row) for row in rows.order_by("seq")]
+    labels = [label for label, _ in approval.terms]
+    # What the scope already lists, whole or in part, is not said twice.
+    return [
+        described(row)
+        for row in rows.order_by("seq")
+        if not any(f"{label} / ".startswith(f"Assuming {row.name} / ") for label in labels)
+    ]

@@ -29,7 +29,7 @@ def of(run: Run, workers: Collection[str], before: str = "") -> dict[str, Any]:
     spans = _spans(events, end.timestamp(), stalled=shown_state(run, workers)[0] == "Stalled")
     busy = [(s.start, s.end) for _, s in spans if s.tone == "busy" and s.end is not None]
     writes = _attempts(run, events[0].at.timestamp(), end.timestamp())
-    people = [_mark(event, "review", "A person acted") for event in events if _is_deed(event)]
+    people = [_mark(event, "person", "A person acted") for event in events if _is_deed(event)]
     lanes = [Lane("State", [span for _, span in spans]), *_workers(events, spans), writes]
     listed = latest[:LISTED]
     return {

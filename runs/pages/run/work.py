@@ -55,6 +55,7 @@ def steps(run: Run, its_batches: list[Batch]) -> First:
     standing_at = stop.first()
     # A timer or a child is recorded when it begins, so it is not done while the run waits for it.
     calls = calls.exclude(path=standing_at.path if standing_at else "").exclude(kind="child")
+    calls = calls.exclude(kind=Checkpoint.Kind.SPEND)  # The budgets have their own panel.
     recent = first(calls.only(*_CALL, "stale", "supplied_by").order_by("-seq"), STEPS)
     written = first(writes.only(*_CALL, "undone_at").order_by("-seq"), STEPS)
     done = [_of_checkpoint(row) for row in recent.rows] + [_of_write(row) for row in written.rows]

@@ -10,16 +10,14 @@ from django.utils.text import capfirst
 from runs import uploads
 from runs.pages.schema_fields import Schema, resolved
 from runs.pages.schema_form import SchemaForm
-from runs.starting import AUTO_ACTIONS
 
 _AUTO_LABELS = {
     "resume": "Resume after a crash",
     "retry": "Retry a step that failed in passing",
     "verify": "Look up a write whose outcome is unknown",
     "refresh": "Refresh a changed source, if the workflow allows it",
-    "pause": "Pause at a checkpoint",
-    "replay": "Replay read-only steps",
 }
+"""The engine never pauses or replays a run by itself, so the form does not offer those."""
 
 
 class OptionsForm(forms.Form):
@@ -28,11 +26,11 @@ class OptionsForm(forms.Form):
     )
     auto = forms.MultipleChoiceField(
         label="What the engine may do unasked",
-        choices=[(name, _AUTO_LABELS[name]) for name in AUTO_ACTIONS],
-        initial=AUTO_ACTIONS,
+        choices=list(_AUTO_LABELS.items()),
+        initial=list(_AUTO_LABELS),
         required=False,
         widget=forms.CheckboxSelectMultiple,
-        help_text="These are the tier-1 actions. Without one, the run stops and asks an operator.",
+        help_text="Where one is not ticked, the run stops and asks an operator instead.",
     )
 
 

@@ -80,7 +80,7 @@ def test_polling_stops_at_the_end_unless_a_write_is_in_doubt(engine, scenes, as_
     assert as_viewer.get(done, headers=POLL).status_code == 286
     assert "hx-trigger" not in as_viewer.get(done).text
     assert as_viewer.get(url("run", doubtful.pk), headers=POLL).status_code == 200
-    says(as_viewer, doubtful, "A write may have happened", "In doubt")
+    says(as_viewer, doubtful, "A write may have happened", "May have happened")
 
 
 def test_the_number_of_queries_does_not_grow_with_the_run(scenes, as_operator):
