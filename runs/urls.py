@@ -13,4 +13,5 @@ urlpatterns = [
     path("", include("runs.pages.start.urls")),
     path("", include("runs.pages.schedules.urls")),
     path("", include("runs.pages.metrics.urls")),
+    path("", include("runs.pages.drills")),
 ]

@@ -15,6 +15,7 @@ ENTRIES = (
     ("Schedules", "runsconsole:schedules", Role.VIEWER),
     ("Workers", "runsconsole:workers", Role.VIEWER),
     ("Metrics", "runsconsole:metrics", Role.VIEWER),
+    ("Drills", "runsconsole:drills", Role.VIEWER),
     ("Admin", "admin:index", Role.ADMIN),
 )
 

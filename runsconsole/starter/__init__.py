@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ledger.errors import Refused
 
-FILES = ("workflows.py", "test_workflows.py", "conftest.py", "pytest.ini")
+FILES = ("workflows.py", "test_workflows.py", "pytest.ini")
 
 
 def write_starter(folder: Path) -> list[Path]:

@@ -1,0 +1,79 @@
+"""What the `runs_console` fixture gives a test: the real engine, with no worker and no waiting."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from approvals.models import Approval
+from ledger.errors import Refused
+from runs import signalling, starting, testing
+from runs.authoring.workflows import Workflow
+from runs.drills import drilling
+from runs.drills.people import People
+from runs.drills.report import Report
+from runs.models import Run
+from runs.recovery import decisions
+from runs.values import tagged
+
+
+class Harness:
+    """Each method works until the run ends or waits, and returns the run as it then is."""
+
+    def __init__(self) -> None:
+        self.people = People()
+
+    def start(
+        self, workflow: Workflow[Any] | str, given: Mapping[str, Any] | None = None, **options: Any
+    ) -> Run:
+        return testing.settle(starting.start(workflow, given, **options))
+
+    def skip_time(self, run: Run, span: float | timedelta) -> Run:
+        testing.skip_time(span.total_seconds() if isinstance(span, timedelta) else span)
+        return testing.settle(run)
+
+    def signal(self, run: Run, name: str, data: Any = None) -> Run:
+        signalling.send_signal(run.pk, name, data)
+        return testing.settle(run)
+
+    def answer(self, run: Run, value: Any, *, item: str = "") -> Run:
+        self.people.answer(run, value, item=item)
+        return testing.settle(run)
+
+    def approve(self, run: Run, *, item: str = "") -> Run:
+        return self._decide(run, item, decisions.approve, "")
+
+    def reject(self, run: Run, reason: str, *, item: str = "") -> Run:
+        return self._decide(run, item, decisions.reject, reason)
+
+    def send_back(self, run: Run, direction: str, *, item: str = "") -> Run:
+        return self._decide(run, item, decisions.send_back, direction)
+
+    def recover(self, run: Run, action: str, **request: Any) -> Run:
+        self.people.act(run, action, **request)
+        return testing.settle(run)
+
+    def result(self, run: Run) -> Any:
+        """What the workflow returned."""
+        run = Run.objects.get(pk=run.pk)
+        if not run.result:
+            raise Refused(f"The run has no result: it is {run.state}. {run.summary}")
+        return tagged.loads(run.result)
+
+    def drill(
+        self, workflow: Workflow[Any] | str, given: Mapping[str, Any] | None = None, **options: Any
+    ) -> Report:
+        return drilling.drill(workflow, given, **options)
+
+    def _decide(self, run: Run, item: str, decide: Any, note: str) -> Run:
+        """Every open request of the run and its descendants, or that of one item."""
+        family = generation = [run]
+        while generation := list(Run.objects.filter(parent__in=generation)):
+            family = family + generation
+        ledgers = [each.ledger_id for each in family]
+        pending = Approval.objects.filter(ledger__in=ledgers, state=Approval.State.PENDING)
+        found = list(pending.filter(item_key=item) if item else pending)
+        if not found:
+            raise Refused(f"Nothing waits for a reviewer{f' in the item {item}' if item else ''}.")
+        for approval in found:
+            decide(approval.pk, self.people.reviewer, note)
+        return testing.settle(run)

@@ -1,0 +1,160 @@
+"""One run of the workflow, with at most one fault, driven until it ends or needs a person."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from approvals.models import Approval
+from ledger import clock
+from ledger.errors import Invalid
+from ledger.models import Blocker
+from runs import signalling, starting, testing
+from runs.causes import Cause
+from runs.drills import observing, scratch
+from runs.drills.faults import Fault
+from runs.drills.listening import listening
+from runs.drills.people import People
+from runs.drills.setup import Setup
+from runs.drills.trace import Record, Trace
+from runs.engine import failures, presence
+from runs.engine.invoking import completed
+from runs.engine.passes import Pass
+from runs.models import Run, Worker
+from runs.recovery import decisions
+from runs.states import State
+from runs.values.plain import plain
+
+MAX_WAITS = 2000
+MAX_APPROVALS_OF_ONE_CALL = 3
+_USER_CODE_SECONDS = 600
+
+
+class Trial:
+    def __init__(self, setup: Setup, people: People, fault: Fault | None = None) -> None:
+        self.setup, self.people, self.fault = setup, people, fault
+        self.trace = Trace(fault, sandbox=setup.sandbox)
+        self.stops: dict[tuple[str, str], Blocker] = {}
+        """Where it stands in the end, by cause and shape."""
+        self.records_at: dict[tuple[str, str], Record | None] = {}
+        self.measures: dict[str, Any] = {}
+        self.endless = False
+        self._undecided: set[Any] = set()
+
+    def play(self, worth_waiting: Callable[[str], bool] = bool, *, beside: bool = False) -> "Trial":
+        """`beside` keeps the ended runs of the trial before."""
+        if not beside:
+            scratch.forget_runs()
+        fresh = _users("reset function", self.setup.reset)
+        given = {**self.setup.given, **(fresh if isinstance(fresh, Mapping) else {})}
+        before = plain(_users("observer", self.setup.observer))
+        self.run = starting.start(self.setup.workflow, given)
+        with clock.kept(), self._intercepted():
+            self.endless = not self._drive(worth_waiting)
+            self.run = Run.objects.get(pk=self.run.pk)
+            self.overdue = self.run.is_overdue
+        for run in Run.objects.filter(ended_at=None):
+            for blocker in Blocker.objects.filter(ledger=run.ledger_id).exclude(cause=Cause.CHILD):
+                stop = blocker.cause, self.trace.shape(run, blocker.path)
+                self.stops[stop] = blocker
+                self.records_at[stop] = self.trace.records.get((run.pk, blocker.path))
+        if self.setup.observer:
+            after = plain(_users("observer", self.setup.observer))
+            self.measures = observing.added(before, after).measures()
+        return self
+
+    @property
+    def course(self) -> Any:
+        """Equal for two runs that made the same calls and ended in the same way."""
+        reached = {point: len(calls) for point, calls in self.trace.points.items()}
+        return reached, set(self.stops), self.closed
+
+    @property
+    def closed(self) -> bool:
+        return bool(self.run.state == State.FAILED_CLOSED)
+
+    @property
+    def writes(self) -> list[Record]:
+        return [record for record in self.trace.records.values() if record.landed]
+
+    @contextmanager
+    def _intercepted(self) -> Iterator[None]:
+        Pass.interceptor = self.trace
+        Pass.watchers.append(self.trace.watch)
+        try:
+            with listening(self.trace.whose):
+                yield
+        finally:
+            Pass.watchers.remove(self.trace.watch)
+            Pass.interceptor = None
+
+    def _drive(self, worth_waiting: Callable[[str], bool]) -> bool:
+        for _ in range(MAX_WAITS):
+            testing.work()
+            if self.trace.crashed:
+                self._replace_worker()
+            elif not (self._decide() or self._supply() or self._skip_time(worth_waiting)):
+                return True
+        return False
+
+    def _replace_worker(self) -> None:
+        assert self.fault is not None
+        name, self.trace.crashed = presence.me(), None
+        presence.forget()
+        Worker.objects.filter(name=name).update(dead_at=clock.now())
+        if self.fault.how == "slow resume":
+            time.sleep(1)  # The workflow's own code reads a clock that no drill can move.
+        if self.fault.how == "drift" and self.trace.victim:
+            clock.move(self.fault.after)
+
+    def _decide(self) -> bool:
+        pending = Approval.objects.filter(state=Approval.State.PENDING)
+        decided = False
+        for approval in pending.exclude(pk__in=self._undecided).order_by("requested_at"):
+            same_call = Approval.objects.filter(ledger=approval.ledger_id, path=approval.path)
+            run = Run.objects.get(ledger=approval.ledger_id)
+            how = self.trace.strikes("approval", run, approval.path)
+            left = (approval.expires_at - clock.now()).total_seconds()
+            if how:
+                # Others of a batch were asked for earlier. They must not lapse in its place.
+                for other in pending.exclude(pk=approval.pk):
+                    decisions.approve(other.pk, self.people.reviewer)
+                testing.work()
+                clock.move(left + 1 if how == "expired" else max(left * 0.9 - 60, 0))
+            if how == "expired" or same_call.count() > MAX_APPROVALS_OF_ONE_CALL:
+                self._undecided.add(approval.pk)
+            elif pending.filter(pk=approval.pk, expires_at__gt=clock.now()).exists():
+                decisions.approve(approval.pk, self.people.reviewer)
+            decided = True
+        return decided
+
+    def _supply(self) -> bool:
+        signals, answers = self.setup.signals, self.setup.answers
+        waiting = Blocker.objects.filter(dormant=False).exclude(state=Blocker.State.RELEASED)
+        for blocker in waiting.filter(cause__in=(Cause.SIGNAL, Cause.QUESTION)):
+            run, name = Run.objects.get(ledger=blocker.ledger_id), blocker.subject
+            if blocker.cause == Cause.SIGNAL and name in signals:
+                signalling.send_signal(run.pk, name, signals[name])
+                return True
+            if blocker.cause == Cause.QUESTION and name in answers:
+                if "was not accepted" in blocker.message:
+                    raise Invalid(blocker.message)
+                self.people.answer(run, answers[name], blocker.step, blocker.item_key)
+                return True
+        return False
+
+    def _skip_time(self, worth_waiting: Callable[[str], bool]) -> bool:
+        due = Run.objects.filter(due_at__isnull=False).order_by("due_at").first()
+        if not (due and due.due_at):
+            return False
+        lags = [until for where, until in self.trace.lagging.items() if worth_waiting(where)]
+        time.sleep(max(max(lags, default=0) - time.monotonic(), 0))
+        clock.move(max((due.due_at - clock.now()).total_seconds(), 0) + 0.001)
+        return True
+
+
+def _users(name: str, fn: Callable[[], Any] | None) -> Any:
+    try:
+        return completed(fn(), _USER_CODE_SECONDS) if fn else None
+    except Exception as error:
+        raise Invalid(f"The drill's {name} failed: {failures.describe(error)}") from error
