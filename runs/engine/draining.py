@@ -9,6 +9,7 @@ from runs.engine import errands, heartbeat, lease, presence
 from runs.engine.crew import crew
 from runs.engine.execution import execute
 from runs.engine.passes import Pass
+from runs.engine.watchdog import watched
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +33,9 @@ def advance_one() -> bool:
             return False
         worker = presence.me()
         heartbeat.ensure_started()
-        run = lease.claim(worker)
+        run = watched(lambda: lease.claim(worker))
         if run is None:
-            return errands.look_up_next(worker)
+            return watched(lambda: errands.look_up_next(worker))
         turn = Pass(run)
         with crew.working_on(turn):
             if crew.stopping:

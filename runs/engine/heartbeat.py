@@ -14,6 +14,7 @@ from runs.engine import lease
 from runs.engine.crew import crew
 from runs.engine.effects import evidence
 from runs.engine.passes import Pass
+from runs.engine.watchdog import watched
 from runs.models import Run
 from runs.states import State
 
@@ -42,7 +43,7 @@ def _beat_forever() -> None:
         time.sleep(interval())
         try:
             if crew.passes or evidence.has_undelivered():
-                beat()
+                watched(beat)
             elif not crew.size:  # not a worker of ours: hold no connection while idle
                 connection.close()
         except Exception as error:

@@ -12,6 +12,7 @@ from runs import doorbell
 from runs.engine import errands, heartbeat, presence, sweep
 from runs.engine.crew import crew
 from runs.engine.draining import drain
+from runs.engine.watchdog import watched
 from runs.limits import admission
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ class Sweeper(threading.Thread):
         failing = False
         while not crew.stopping:
             try:
-                self._round()
+                watched(self._round)
                 failing = False
             except Exception as error:
                 if not failing:

@@ -17,6 +17,7 @@ from ledger import prepared
 from runs.authoring.errors import WorkflowMistake
 from runs.engine import sql
 from runs.engine.stops import Halt, Interrupted, LeaseLost
+from runs.engine.watchdog import watched
 from runs.locking import locked
 from runs.models import Run
 from runs.states import State
@@ -142,6 +143,6 @@ class Writer:
                 "their checkpoints must commit at once."
             )
         try:
-            return task()
+            return watched(task, self._db)
         except Error as error:
             raise self._halt(Interrupted(f"{type(error).__name__}: {error}")) from error
