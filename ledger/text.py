@@ -5,6 +5,8 @@ import json
 import re
 from urllib.parse import quote
 
+from ledger import hidden
+
 # Shorter values would match ordinary words and numbers.
 MIN_SECRET_LENGTH = 6
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -28,7 +30,7 @@ def remember_secret(name: str, value: str) -> None:
 
 
 def knows_secrets() -> bool:
-    return bool(_secrets)
+    return bool(_secrets) or hidden.knows_any()
 
 
 def secret_in(text: str) -> str:
@@ -39,7 +41,7 @@ def secret_in(text: str) -> str:
 def scrub(text: str) -> str:
     for value, name in _secrets.items():
         text = text.replace(value, f"<credential {name}>")
-    return text
+    return hidden.mend(text)
 
 
 def clean(text: object, limit: int = 2000) -> str:

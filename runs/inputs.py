@@ -3,7 +3,7 @@
 import inspect
 import json
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -11,8 +11,9 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from ledger.errors import Invalid
+from runs.authoring.sensitive import marked_parameters
 from runs.authoring.workflows import Workflow
-from runs.values import tagged
+from runs.values import marked, tagged
 from runs.values.codec import UNTYPED, problems
 from runs.values.tagged import UnknownType, Unstorable
 
@@ -62,20 +63,33 @@ def check(workflow: Workflow[Any], given: Mapping[str, Any]) -> dict[str, Any]:
 def store(workflow: Workflow[Any], given: Mapping[str, Any]) -> str:
     """Check an input and return its stored form. Defaults are fixed at the start of a run."""
     values = check(workflow, given)
+    marks = marked_names(workflow, values, deep=False)
     for name, value in values.items():
         try:
             tagged.dumps(value)
         except UnknownType:  # a URL, say: keep what was given, and check that again on resume
             values[name] = given.get(name, value)
+            marks |= {name} & marked_names(workflow, values)
         except Unstorable:
             break
     try:
-        text = UNTYPED.dumps(values)
+        text = UNTYPED.dumps(marked.wrap(values, marks), named=True)
     except Unstorable as error:
         raise Invalid(f"The input of {workflow.name} cannot be stored: {error}.") from None
     if len(text) > MAX_INPUT_BYTES:
         raise Invalid(f"The input is over the limit of {MAX_INPUT_BYTES >> 20} MB.")
     return text
+
+
+def marked_names(
+    workflow: Workflow[Any], names: Iterable[str], *, deep: bool = True
+) -> frozenset[str]:
+    """Those of these inputs that are marked or, with `deep`, have a marked field."""
+    if not (marks := marked_parameters(workflow.fn, deep=deep)):
+        return marks
+    parameters = inspect.signature(workflow.fn).parameters
+    rest = next((name for name, each in parameters.items() if each.kind is each.VAR_KEYWORD), "")
+    return frozenset(name for name in names if (name if name in parameters else rest) in marks)
 
 
 def parse_json(text: str, what: str) -> Any:

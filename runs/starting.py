@@ -11,6 +11,7 @@ from approvals import roles
 from approvals.models import Role
 from ledger import audit, clock, prepared
 from ledger.errors import Invalid, Refused
+from ledger.hidden import hiding
 from ledger.models import Budget, Ledger
 from ledger.text import clean
 from runs import catalog, doorbell, inputs
@@ -26,6 +27,7 @@ MAX_KEY = 200
 MAX_DEADLINE_SECONDS = 10**9
 
 
+@hiding(afresh=False)
 def start(
     workflow: Workflow[Any] | str,
     given: Mapping[str, Any] | None = None,

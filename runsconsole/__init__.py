@@ -17,6 +17,7 @@ from runs.authoring.errors import (
 )
 from runs.authoring.results import Artifact, Results, Skipped, Verdict
 from runs.authoring.secrets import Secret
+from runs.authoring.sensitive import Sensitive
 from runs.authoring.steps import approved, step
 from runs.authoring.workflows import Workflow, workflow
 
@@ -36,6 +37,7 @@ __all__ = [
     "Results",
     "Retryable",
     "Secret",
+    "Sensitive",
     "Skipped",
     "TimedOut",
     "Verdict",

@@ -32,6 +32,7 @@ class Attempt(TypedDict):
     settled_by: NotRequired[str]  # "lookup", "late report" or a person's name
     approval: NotRequired[str]
     repeat: NotRequired[bool]  # a reviewer accepted that this may write twice
+    restored: NotRequired[bool]  # stands in for the attempts that a restored database forgot
     asked_for: NotRequired[bool]  # a person's retry, from which the attempts are counted anew
 
 

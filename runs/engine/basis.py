@@ -28,12 +28,13 @@ class Parts:
 
     def __init__(self, stored: str) -> None:
         self.value = readable(stored)
+        self._whole = readable(stored, reveal=True) if '"sealed"' in stored else self.value
         self._digests: dict[tuple[Any, ...], str] = {}
 
     def digest(self, keys: list[Any]) -> str:
         found = self._digests.get(tuple(keys))
         if found is None:
-            found = self._digests[tuple(keys)] = digest(part_of(self.value, keys))
+            found = self._digests[tuple(keys)] = digest(part_of(self._whole, keys))
         return found
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Q
 
 from approvals import lifecycle
-from ledger import clock
+from ledger import clock, hidden
 from ledger.models import Artifact, Batch, Blocker, Checkpoint, Effect, Item
 from ledger.models.root import CURRENT
 from ledger.text import clean, counted
@@ -51,6 +51,11 @@ def entries_of(
         path = paths.of_item(call.path, key)
         if former_key_of and (older := paths.of_item(call.path, str(former_key_of(item)))) in saved:
             path = older
+        if hidden.is_known(key) and path not in saved:
+            raise WorkflowMistake(
+                f"The key of item {position} of {call.name} is a marked value, and keys are "
+                "shown. Give another with key=."
+            )
         if (twin := positions.setdefault(path, position)) != position:
             raise WorkflowMistake(
                 f"Items {twin} and {position} of {call.name} have the same key, {key!r}: "

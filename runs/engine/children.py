@@ -79,6 +79,7 @@ def _start(call: Call, workflow: Workflow[Any], given: dict[str, Any]) -> str:
             started_by_id=run.started_by_id,
             auto=run.auto,
             priority=run.priority,
+            restored_at=run.restored_at,
         )
         row = call.checkpoint(json.dumps(str(child.id)))[1]
         Checkpoint.objects.create(ledger=run.ledger, **row | {"basis": ""})

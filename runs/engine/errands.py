@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 
 from ledger import audit, clock
 from ledger.errors import Refused
+from ledger.hidden import hiding
 from ledger.models import Effect
 from runs import catalog, standing
 from runs.authoring.effects import find_effect
@@ -22,6 +23,7 @@ def due() -> QuerySet[Effect]:
     return Effect.objects.filter(lookup_due_at__lte=clock.now())
 
 
+@hiding()
 def look_up_next(worker: str) -> bool:
     """Do one lookup that is due. Returns whether there was one."""
     effect = due().order_by("lookup_due_at").first()

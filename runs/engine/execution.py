@@ -7,6 +7,7 @@ from typing import Any
 from django.db import connection
 
 from ledger.errors import Refused
+from ledger.hidden import hiding
 from ledger.models import Artifact, Blocker, Item
 from ledger.models.item import LEFT_OUT
 from runs import catalog, inputs, standing
@@ -50,6 +51,7 @@ def _execute(turn: Pass) -> None:
             children.tell_parent(run)
 
 
+@hiding()
 def play(turn: Pass) -> str | Pause:
     """The stored result, or what stopped the workflow."""
     try:

@@ -23,6 +23,7 @@ from runs.notices import delivery
 from runs.recovery import decisions
 from runs.schedules import firing
 from runs.states import MOVING, State
+from runs.upkeep import retention
 
 log = logging.getLogger(__name__)
 
@@ -159,6 +160,7 @@ def call_up_runs_whose_turn_has_come() -> None:
 
 chore(every=0.5)(bulk.work_in_background)
 chore(every=600)(bulk.forget_old_previews)
+chore(every=3600)(retention.prune_in_background)
 
 
 @chore(every=1)

@@ -14,9 +14,10 @@ from django.dispatch import receiver
 
 from ledger import audit, clock
 from ledger.errors import Invalid
+from ledger.hidden import hiding, values_in
 from ledger.models import Blocker, Effect
 from ledger.text import clean
-from runs import standing
+from runs import inputs, standing
 from runs.authoring.workflows import Workflow
 from runs.causes import Cause
 from runs.locking import locked
@@ -24,8 +25,10 @@ from runs.models import Run
 from runs.states import State
 from runs.transitions import run_changed
 from runs.values import tagged
+from runs.values.plain import digest
 
 
+@hiding()
 def columns(workflow: Workflow[Any], stored: str) -> dict[str, Any]:
     """The limits of a new run. They are on its row, so that a claim needs no code."""
     key = workflow.concurrency_key
@@ -38,7 +41,11 @@ def columns(workflow: Workflow[Any], stored: str) -> dict[str, Any]:
     try:
         value = given[key] if isinstance(key, str) else key(**given)
     except Exception as error:
-        raise Invalid(f"The concurrency key of {workflow.name} failed: {error!r}") from error
+        raise Invalid(
+            f"The concurrency key of {workflow.name} failed: {clean(repr(error))}"
+        ) from None
+    if values_in(str(value)) or (isinstance(key, str) and inputs.marked_names(workflow, [key])):
+        value = f"<hidden {digest(str(value))}>"
     return limits | {"lane": clean(value, 200) or "-", "lane_size": workflow.concurrency_per_key}
 
 

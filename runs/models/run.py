@@ -60,6 +60,7 @@ class Run(Lifecycle):
     rolling_back = models.BooleanField(default=False)
     epoch = models.PositiveIntegerField(default=0, help_text="Records older than it may be redone.")
     interventions = models.PositiveIntegerField(default=0)
+    restored_at = models.DateTimeField(null=True, help_text="Its ledger may lack earlier writes.")
 
     # The lease.
     fence = models.PositiveIntegerField(default=0)

@@ -1,11 +1,11 @@
-"""Takes credentials out of log records as they are made, so every handler and format is covered."""
+"""Takes credentials and marked values out of log records as they are made, for every handler."""
 
 import logging
 import traceback
 from functools import cache
 from typing import Any
 
-from ledger.text import knows_secrets, scrub, secret_in
+from ledger.text import knows_secrets, scrub
 
 
 @cache
@@ -27,11 +27,11 @@ def _scrub(record: logging.LogRecord) -> None:
         message = record.getMessage()
     except Exception:  # logging would report the mismatch itself, with the arguments in full
         message = f"{record.msg!r} % {record.args!r}"
-    if secret_in(message):
+    if scrub(message) != message:
         record.msg, record.args = scrub(message), ()
     if record.exc_info and record.exc_info[1] is not None:
         text = "".join(traceback.format_exception(*record.exc_info)).rstrip("\n")
-        if secret_in(text):
+        if scrub(text) != text:
             record.exc_info, record.exc_text = None, scrub(text)
     if record.stack_info:
         record.stack_info = scrub(record.stack_info)

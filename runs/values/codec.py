@@ -1,6 +1,7 @@
 """Results pass through their function's return annotation, on the first run as on a resume."""
 
 import inspect
+import json
 import typing
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -11,12 +12,16 @@ from weakref import WeakKeyDictionary
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError
 
+from ledger import hidden
 from ledger.text import secret_in
-from runs.values import tagged
+from runs.authoring.sensitive import is_marked
+from runs.values import marked, tagged
+from runs.values.sealing import Unopenable
 from runs.values.tagged import UnknownType, Unstorable
 
 MAX_VALUE_BYTES = 32 * 2**20
 _BY_PYDANTIC = '{"$":"json","v":'
+_SEALED_WHOLE = '{"whole":true,"$":"sealed",'
 
 
 class Codec:
@@ -24,17 +29,22 @@ class Codec:
 
     def __init__(self, annotation: Any = Any) -> None:
         self.adapter = None if annotation is Any else adapter_for(annotation)
+        self.is_marked, self.holds_marks = is_marked(annotation), is_marked(annotation, deep=True)
 
-    def dumps(self, value: Any) -> str:
+    def dumps(self, value: Any, *, named: bool = False) -> str:
         if isinstance(value, Iterator):
             value = list(value)
         checked = self._checked(value)
         if not isinstance(checked, Iterator):
             value = checked
+        kept = marked.Marked(value) if self.is_marked else value
         try:
-            text = tagged.dumps(value)
+            text = tagged.dumps(kept, named=named)
         except UnknownType as unknown:
             text = self._by_pydantic(value, unknown)
+            if (inside := tagged.marked_in(kept)) or hidden.values_in(text):
+                whole = {"whole": True} | tagged.seal_whole(json.loads(text), inside)
+                text = json.dumps(whole, separators=(",", ":"))
         if len(text) > MAX_VALUE_BYTES:
             raise Unstorable(
                 f"it takes {len(text) / 2**20:.0f} MB, and the limit is {MAX_VALUE_BYTES >> 20} MB"
@@ -45,10 +55,14 @@ class Codec:
 
     def loads(self, text: str) -> Any:
         try:
+            if text.startswith(_SEALED_WHOLE):
+                text = marked.opened(json.loads(text)["v"])
             if text.startswith(_BY_PYDANTIC):
                 body = text[len(_BY_PYDANTIC) : -1]
                 return (self.adapter or TypeAdapter(Any)).validate_json(body, by_name=True)
             value = tagged.loads(text)
+        except Unopenable as error:
+            raise Unstorable(str(error)) from None
         except Exception as error:
             raise Unstorable(f"it no longer fits its type: {problems(error)}") from error
         return self._checked(value)

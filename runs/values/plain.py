@@ -1,5 +1,6 @@
 """Values as plain JSON: for digests, which must not depend on classes, and for people."""
 
+import dataclasses
 import enum
 import hashlib
 import json
@@ -14,9 +15,11 @@ from uuid import UUID
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from ledger.hidden import HIDDEN
 from ledger.text import clean
 from runs.authoring.secrets import Secret
-from runs.values.tagged import fields_of, model_label
+from runs.values import marked, sealing
+from runs.values.tagged import fields_of, learn, model_label
 
 
 def _simpler(value: Any) -> Any:
@@ -53,7 +56,17 @@ def _described(value: Any) -> Any:
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(", ", ": "), default=_simpler)
 
 
-def plain(value: Any) -> Any:
+def _masked(value: Any) -> Any:
+    """As `_simpler`, for people."""
+    if isinstance(value, marked.Marked):
+        learn(value.value)
+        return HIDDEN
+    simpler = _simpler(value)
+    has_fields = isinstance(value, BaseModel) or dataclasses.is_dataclass(value)
+    return marked.fields(value, simpler) if has_fields and isinstance(simpler, dict) else simpler
+
+
+def plain(value: Any, *, hide: bool = False) -> Any:
     """The value in JSON's own types."""
     if isinstance(value, enum.Enum):
         return plain(value.value)
@@ -62,10 +75,12 @@ def plain(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, dict):
-        return {str(plain(key)): plain(each) for key, each in value.items()}
+        return {str(plain(key)): plain(each, hide=hide) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(each) for each in value]
-    return plain(_simpler(value))
+        if hide and (fields := fields_of(value)):
+            value = list(marked.fields(value, fields).values())
+        return [plain(each, hide=hide) for each in value]
+    return plain(_masked(value) if hide else _simpler(value), hide=hide)
 
 
 def canonical(value: Any) -> str:
@@ -84,9 +99,19 @@ def digest(value: Any) -> str:
     return digest_text(canonical(value))
 
 
-def readable(stored: str | None) -> Any:
-    """Stored text as plain JSON data. It needs none of the classes and reads no rows."""
-    return None if stored is None else plain(json.loads(stored, object_hook=_bare))
+def readable(stored: str | None, *, reveal: bool = False) -> Any:
+    """Stored text as plain JSON data. It needs none of the classes and reads no rows.
+
+    `reveal` opens marked values, for digests and never for people.
+    """
+    hook = _revealed if reveal else _bare
+    return None if stored is None else plain(json.loads(stored, object_hook=hook))
+
+
+def _revealed(node: dict[str, Any]) -> Any:
+    if node.get("$") == "sealed" and "v" in node:
+        return json.loads(marked.opened(node["v"]), object_hook=_revealed)
+    return _bare(node)
 
 
 def _bare(node: dict[str, Any]) -> Any:
@@ -103,6 +128,8 @@ def _bare(node: dict[str, Any]) -> Any:
             return timedelta(*body)
         case "secret":
             return Secret(body)
+        case "sealed":
+            return sealing.placeholder(body)
         case "row":
             return f"<{node['c']} {body}>"
     return body
@@ -110,5 +137,5 @@ def _bare(node: dict[str, Any]) -> Any:
 
 def shown(value: Any, limit: int = 2000) -> str:
     """A value on one line, for a person."""
-    data = plain(value)
+    data = plain(value, hide=True)
     return clean(data if isinstance(data, str) else json.dumps(data, ensure_ascii=False), limit)

@@ -10,6 +10,7 @@ import dataclasses
 import enum
 import json
 import sys
+from collections import deque
 from collections.abc import Callable, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -20,8 +21,10 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, SecretBytes, SecretStr
 
+from ledger import hidden
 from runs.authoring.results import Results
 from runs.authoring.secrets import Secret
+from runs.values import marked, sealing
 
 
 class Unstorable(ValueError):
@@ -51,9 +54,14 @@ _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 _seen: dict[str, type] = {}
 
 
-def dumps(value: Any) -> str:
+def dumps(value: Any, *, named: bool = False) -> str:
+    """`named` says that the outermost keys are names from code, and never a marked value."""
     try:
-        return _ENCODER.encode(_tag(value))
+        node = _tag(value)
+        text = _ENCODER.encode(node)
+        if hidden.values_in(text):
+            return _ENCODER.encode(marked.seal_quotes(node, top=named))
+        return text
     except RecursionError:
         raise Unstorable("it is nested too deeply, or contains itself") from None
     except Unstorable:
@@ -81,7 +89,53 @@ def _tag(value: Any) -> Any:
     for tag, (base, write, _) in _TEXTS.items():
         if isinstance(value, base):
             return {"$": tag, "v": write(value)}
-    return _tag_object(value)
+    return _seal(value.value) if kind is marked.Marked else _tag_object(value)
+
+
+def _seal(value: Any) -> Any:
+    node = _tag(value)
+    if any(sealing.PLACEHOLDER.fullmatch(text) for text in marked.texts(node)):
+        raise Unstorable("it has <hidden> in the place of a marked value; give the value itself")
+    return marked.sealed(node)
+
+
+def marked_in(value: Any) -> list[Any]:
+    """The values of the marked fields at any depth."""
+    if isinstance(value, marked.Marked):
+        return [value.value]
+    own = dict(value) if isinstance(value, BaseModel) else fields_of(value)
+    if own is not None:
+        value = marked.fields(value, own)
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, list | tuple | set | frozenset | deque):
+        return [found for each in value for found in marked_in(each)]
+    return []
+
+
+def learn(value: Any) -> None:
+    """From now on in this pass, keep a marked value out of errors and logs."""
+    try:
+        texts = list(marked.texts(_tag(value)))
+    except Unstorable:
+        texts = [str(value)]
+    for text in texts:
+        hidden.remember(text)
+
+
+def _tag_model(value: BaseModel) -> Any:
+    try:
+        return _classed("object", value, _tag(marked.fields(value, dict(value))))
+    except UnknownType:
+        node = _classed("model", value, value.model_dump_json(round_trip=True))
+        return seal_whole(node, found) if (found := marked_in(value)) else node
+
+
+def seal_whole(node: Any, inside: list[Any]) -> Any:
+    """For what pydantic wrote, in which the marked fields cannot be told from the others."""
+    for each in inside:
+        learn(each)
+    return marked.sealed(node, hidden.values_in(json.dumps(node)))
 
 
 def _tag_object(value: Any) -> Any:
@@ -90,12 +144,9 @@ def _tag_object(value: Any) -> Any:
     if isinstance(value, enum.Enum):
         return _classed("enum", value, _tag(value.value))
     if isinstance(value, BaseModel):
-        try:
-            return _classed("object", value, _tag(dict(value)))
-        except UnknownType:
-            return _classed("model", value, value.model_dump_json(round_trip=True))
+        return _tag_model(value)
     if (fields := fields_of(value)) is not None:
-        return _classed("object", value, _tag(fields))
+        return _classed("object", value, _tag(marked.fields(value, fields)))
     if isinstance(value, Results):
         return {"$": "results", "v": _tag(list(value)), "skipped": _tag(value.skipped)}
     for tag, base in _COLLECTIONS.items():
@@ -142,6 +193,8 @@ def _untag(node: dict[str, Any]) -> Any:
         return value.astimezone(ZoneInfo(node["zone"])) if "zone" in node else value
     if tag in _COLLECTIONS:
         return _COLLECTIONS[tag](body)
+    if tag == "sealed":
+        return loads(marked.opened(body))
     if tag == "dict":
         return dict(body)
     if tag == "results":

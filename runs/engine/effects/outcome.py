@@ -75,7 +75,7 @@ def _may_back_off_in_doubt(write: Write, effect: Effect, error: BaseException) -
 
 def not_happened(write: Write, effect: Effect, error: BaseException | None = None) -> Stop:
     """Back off, or hand it to a person."""
-    call, definition, last = write.call, write.definition, effect.attempts[-1]
+    call, definition, last = write.call, write.definition, rules.made(effect.attempts)[-1]
     if last["outcome"] == Outcome.REJECTED:
         message = f"{definition.label} was refused, and did not happen: {last.get('detail', '')}"
         return call.stop(Cause.REJECTED, message, subject=definition.label)

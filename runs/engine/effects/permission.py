@@ -31,7 +31,9 @@ def is_safe_to_repeat(write: Write, effect: Effect) -> bool:
 
 def may_resend(write: Write, effect: Effect) -> bool:
     """Whether a write that surely is not in place may be tried once more."""
-    call, last = write.call, effect.attempts[-1]
+    if not (made := rules.made(effect.attempts)):
+        return True
+    call, last = write.call, made[-1]
     if call.digest != effect.digest or effect.undone_at or is_asked_for(write):
         return True
     if last["started"] < call.turn.run.created_at.timestamp():

@@ -62,6 +62,15 @@ def send(
     return effect, error
 
 
+def record_doubt(
+    write: Write, effect: Effect, older: Effect | None, attempt: Attempt, repeat: Approval | None
+) -> bool:
+    """Give a new write its row without sending it. False means that the facts changed."""
+    if repeat:
+        attempt.update({"approval": str(repeat.pk), "repeat": True})
+    return write.call.turn.writer.locked(lambda run: _intend(run, effect, older, attempt, repeat))
+
+
 def _add(effect: Effect, attempt: Attempt) -> None:
     effect.attempts = [*effect.attempts, attempt]
     effect.at = clock.now()

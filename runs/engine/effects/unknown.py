@@ -54,6 +54,8 @@ class Doubt:
 
     def _last_word(self) -> str:
         last = self.effect.attempts[-1]
+        if "restored" in last:
+            return last["detail"]
         if "ended" not in last:
             return "Its worker stopped before a reply was recorded."
         return f"The last attempt reported: {last.get('detail', 'no reply.')}"

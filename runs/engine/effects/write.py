@@ -14,6 +14,7 @@ from runs.authoring.errors import WorkflowMistake
 from runs.engine.calls import Call
 from runs.values import tagged
 from runs.values.codec import UNTYPED
+from runs.values.marked import Marked, wrap
 from runs.values.plain import digest, readable, shown
 from runs.values.tagged import Unstorable
 
@@ -31,12 +32,25 @@ class Write:
     def stored_arguments(self) -> str:
         """Kept whole, as a lookup or an undo may come when the workflow is long past the call."""
         names = self.definition.parameters[: len(self.args)]
+        args, kwargs = self.marked_arguments()
         try:
-            return UNTYPED.dumps({"args": list(self.args), "kwargs": self.kwargs, "names": names})
+            return UNTYPED.dumps({"args": args, "kwargs": kwargs, "names": names}, named=True)
         except Unstorable as error:
             raise WorkflowMistake(
                 f"The arguments of an effect are kept for lookups and undos, but {error}."
             ) from None
+
+    def marked_arguments(self) -> tuple[list[Any], dict[str, Any]]:
+        definition, args = self.definition, list(self.args)
+        if not (marks := definition.marked):
+            return args, self.kwargs
+        parameters = definition.signature.parameters
+        rest = {each.kind: name for name, each in parameters.items()}
+        names = definition.parameters + [rest.get(inspect.Parameter.VAR_POSITIONAL, "")] * len(args)
+        if rest.get(inspect.Parameter.VAR_KEYWORD) in marks:
+            marks |= self.kwargs.keys() - parameters.keys()
+        args = [Marked(each) if names[n] in marks else each for n, each in enumerate(args)]
+        return args, wrap(self.kwargs, marks)
 
     def check_signature(self) -> None:
         """A wrong call fails here, while it is certain that nothing was sent."""

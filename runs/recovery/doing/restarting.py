@@ -29,6 +29,7 @@ def restart(deed: Deed) -> None:
         auto=old.auto,
         priority=old.priority,
         disturbed=True,
+        restored_at=old.restored_at,
         # Its first pass must read the journal, and order its calls after the inherited ones.
         fence=old.fence + 1,
     )

@@ -1,0 +1,85 @@
+"""The marked values that the code at hand has met, so that text which quotes one can be mended.
+
+They are known for one pass and no longer: what one run marks never changes another's records.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from urllib.parse import quote, quote_plus
+
+HIDDEN = "<hidden>"
+# Shorter values would match ordinary words and numbers.
+MIN_LENGTH = 6
+_FEW = 64
+
+
+class Known:
+    """Only ever added to, so parallel items share it without a lock."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, str] = {}
+        """Each spelling, with the value that it spells."""
+        self._lengths: dict[str, dict[int, None]] = {}
+
+    def add(self, value: str) -> None:
+        if len(value) >= MIN_LENGTH and value not in self.values:
+            raw = value.encode("utf-8", "replace")
+            spellings = (json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1])
+            for each in (*spellings, repr(value)[1:-1], quote(raw), quote_plus(raw), value):
+                self._lengths.setdefault(each[:MIN_LENGTH], {})[len(each)] = None
+                self.values[each] = value
+
+    def found_in(self, text: str) -> list[str]:
+        """The spellings in the text, longest first. A batch may know a hundred thousand."""
+        if len(self.values) <= _FEW:
+            found = {each for each in list(self.values) if each in text}
+        else:
+            found = {
+                part
+                for at in range(len(text))
+                if (lengths := self._lengths.get(text[at : at + MIN_LENGTH]))
+                for length in list(lengths)
+                if (part := text[at : at + length]) in self.values
+            }
+        return sorted(found, key=lambda each: (-len(each), each))
+
+
+_known: ContextVar[Known | None] = ContextVar("hidden", default=None)
+
+
+@contextmanager
+def hiding(*, afresh: bool = True) -> Iterator[None]:
+    token = _known.set(Known() if afresh else _known.get() or Known())
+    try:
+        yield
+    finally:
+        _known.reset(token)
+
+
+def remember(value: str) -> None:
+    if known := _known.get():
+        known.add(value)
+
+
+def knows_any() -> bool:
+    return bool((known := _known.get()) and known.values)
+
+
+def is_known(text: str) -> bool:
+    return bool((known := _known.get()) and text in known.values)
+
+
+def values_in(text: str) -> list[str]:
+    known = _known.get()
+    if not (known and known.values):
+        return []
+    return sorted({known.values[each] for each in known.found_in(text)})
+
+
+def mend(text: str) -> str:
+    if (known := _known.get()) and known.values:
+        for spelling in known.found_in(text):
+            text = text.replace(spelling, HIDDEN)
+    return text

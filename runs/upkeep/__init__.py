@@ -1,0 +1,1 @@
+"""Looking after the database: retention, and what follows a restore."""

@@ -1,0 +1,67 @@
+"""Tells a restored database that the world may be ahead of it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from ledger import audit, clock, conf
+from ledger.errors import Refused
+from ledger.models import Blocker, Effect
+from ledger.models.root import CURRENT
+from runs import standing
+from runs.causes import Cause
+from runs.engine import presence
+from runs.engine.effects import evidence, restored
+from runs.locking import locked
+from runs.models import Run, Schedule, Worker
+from runs.states import State
+
+
+@dataclass(frozen=True)
+class Marked:
+    open_runs: int
+    writes_in_doubt: int
+    paused_schedules: list[str]
+
+
+def require_no_workers() -> None:
+    """Only those that share this data folder can be seen."""
+    for path in (conf.home() / "workers").glob("*.lock"):
+        if presence.is_running(path.stem):
+            raise Refused(f"The worker {path.stem} is running. Stop every worker first.")
+
+
+def mark_restored() -> Marked:
+    now = clock.now()
+    # Ended runs too: one may have been restarted after the backup, with the same keys.
+    Run.objects.update(restored_at=now)
+    # Catching up would start once more the runs that were started after the backup.
+    overdue = Schedule.objects.filter(next_at__lte=now)
+    paused = sorted(overdue.values_list("name", flat=True))
+    overdue.update(next_at=None)
+    Worker.objects.filter(dead_at=None).update(dead_at=now)
+    open_runs = list(Run.objects.filter(ended_at=None).values_list("pk", flat=True))
+    doubts = 0
+    for run_id in open_runs:
+        with locked(run_id) as run:
+            doubts += _mark(run, now)
+    return Marked(len(open_runs), doubts, paused)
+
+
+def _mark(run: Run, now: datetime) -> int:
+    message = f"{restored.WHY} Each write is looked up before it is sent."
+    audit.record(run.ledger, audit.ENGINE, "restored", message)
+    effects = Effect.objects.filter(CURRENT, ledger=run.ledger)
+    doubtful = list(effects.exclude(state=Effect.State.HAPPENED))
+    for effect in doubtful:
+        waiting = Blocker.objects.filter(ledger=run.ledger, path=effect.path)
+        waiting = waiting.exclude(cause=Cause.APPROVAL)
+        released = waiting.update(
+            state=Blocker.State.RELEASED, released_by="", wake_at=None, dormant=False
+        )
+        if effect.can_verify and (not released or run.state == State.PAUSED):
+            effect.lookup_due_at = now  # no pass may come to it
+        restored.put_in_doubt(effect, now)
+        evidence.void_repeats(run, effect)
+    run.disturbed = True
+    standing.review(run, audit.ENGINE)
+    return len(doubtful)

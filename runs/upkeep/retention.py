@@ -1,0 +1,113 @@
+"""Deletes old runs. Runs that are linked, as parent and child or by a restart, go together."""
+
+import logging
+import threading
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from django.db import connection, transaction
+
+from ledger import clock, conf
+from ledger.errors import Invalid
+from ledger.models import Effect, Ledger
+from runs.engine.chunks import chunks
+from runs.locking import for_update
+from runs.models import Run
+from runs.upkeep import leftovers
+
+log = logging.getLogger(__name__)
+
+MAX_DAYS = 36_500
+_pruning = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Pruned:
+    runs: int
+    kept: int
+    """Old enough, but with a write in doubt, or linked to a run that stays."""
+    uploads: int
+    workers: int
+
+
+def configured_days() -> float | None:
+    return conf.number("RETENTION_DAYS", 1) if conf.setting("RETENTION_DAYS") else None
+
+
+def prune(days: float, *, dry_run: bool = False) -> Pruned:
+    if not 0 < days <= MAX_DAYS:
+        raise Invalid(f"The number of days lies above 0, and is at most {MAX_DAYS:,}.")
+    cutoff = clock.after(-days * 86400)
+    old = list(Run.objects.filter(ended_at__lt=cutoff).values_list("pk", flat=True))
+    seen: set[UUID] = set()
+    gone: set[UUID] = set()
+    for run_id in old:
+        if run_id not in seen:
+            family = _family(run_id)
+            seen |= family
+            if _may_go(family, cutoff) and (dry_run or _delete(run_id, family, cutoff)):
+                gone |= family
+    return Pruned(
+        runs=len(gone),
+        kept=len(set(old) - gone),
+        uploads=leftovers.prune_uploads(cutoff, gone, dry_run=dry_run),
+        workers=leftovers.prune_workers(cutoff, dry_run=dry_run),
+    )
+
+
+def _family(run_id: UUID) -> set[UUID]:
+    family, new = {run_id}, {run_id}
+    while new:
+        linked: set[UUID | None] = set()
+        for ids in chunks(list(new)):
+            for column in ("pk", "parent", "restart_of"):
+                rows = Run.objects.filter(**{f"{column}__in": ids})
+                linked.update(*rows.values_list("pk", "parent", "restart_of"))
+        new = {each for each in linked if each} - family
+        family |= new
+    return family
+
+
+def _may_go(family: set[UUID], cutoff: datetime) -> bool:
+    for ids in chunks(list(family)):
+        done = Run.objects.filter(pk__in=ids, ended_at__lt=cutoff)
+        ledgers = list(done.values_list("ledger", flat=True))
+        in_doubt = Effect.objects.filter(ledger__in=ledgers, state__in=Effect.OPEN)
+        if len(ledgers) < len(ids) or in_doubt.exists():
+            return False
+    return True
+
+
+@transaction.atomic
+def _delete(run_id: UUID, family: set[UUID], cutoff: datetime) -> bool:
+    """It waits for no lock, so the order of locks is no concern. A busy run goes next time."""
+    groups = list(chunks(list(family)))
+    ledgers = [
+        run.ledger_id for ids in groups for run in for_update(skip_locked=True).filter(pk__in=ids)
+    ]
+    if len(ledgers) < len(family) or _family(run_id) != family or not _may_go(family, cutoff):
+        return False
+    for ids in groups:
+        Run.objects.filter(pk__in=ids).update(parent=None)
+    for ids in groups:
+        Run.objects.filter(pk__in=ids).delete()
+    for some in chunks(ledgers):
+        Ledger.objects.filter(pk__in=some).delete()
+    return True
+
+
+def prune_in_background() -> None:
+    """A large run takes seconds to delete, which the sweep's timers cannot spare."""
+
+    def work(days: float) -> None:
+        try:
+            log.info("Retention: %s", prune(days))
+        except Exception:
+            log.exception("Old runs could not be deleted.")
+        finally:
+            connection.close()
+            _pruning.release()
+
+    if (days := configured_days()) and _pruning.acquire(blocking=False):
+        threading.Thread(target=work, args=[days], name="runsconsole-prune", daemon=True).start()
