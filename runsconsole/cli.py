@@ -15,7 +15,14 @@ from runsconsole.overview import overview, unknown_command
 
 _HELP_FLAGS = {"-h", "--help"}
 _MIGRATE_A_SERVER = {"demo", "up"}
-_MANAGE_MIGRATIONS = {"dbshell", "makemigrations", "migrate", "showmigrations", "sqlmigrate"}
+_MANAGE_MIGRATIONS = {
+    "restore",
+    "dbshell",
+    "makemigrations",
+    "migrate",
+    "showmigrations",
+    "sqlmigrate",
+}
 _NEED_NO_DATABASE = {
     "check",
     "collectstatic",
@@ -57,6 +64,7 @@ def _run(arguments: list[str]) -> None:
     if wants_help or command == "init":
         # Nothing is signed, and these should leave no data folder behind.
         os.environ.setdefault("RUNSCONSOLE_SECRET_KEY", "unused")
+        os.environ.pop("RUNSCONSOLE_PRODUCTION", None)
     django.setup()
     if apps.is_installed("runsconsole.embedding"):
         # Another project's settings: its `start` is not ours, nor is its database ours to migrate.

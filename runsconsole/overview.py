@@ -7,7 +7,7 @@ from django.core.management import get_commands, load_command_class
 
 # In the order in which a newcomer needs them. Other commands of ours follow by name.
 _GROUPS = {
-    "Set up and serve": ["demo", "init", "drill", "up", "worker", "adduser", "credential"],
+    "Set up and serve": ["demo", "init", "drill", "up", "web", "worker", "adduser", "credential"],
     "Start and follow runs": ["start", "list", "show", "watch", "signal"],
     "Recover and decide": ["recover", "approve", "reject", "sendback", "revoke"],
 }

@@ -1,10 +1,14 @@
 from django.contrib import admin
 from django.urls import include, path
 
+from ledger import conf
+
 urlpatterns = [
     path("admin/", admin.site.urls),
     path("", include("runs.urls")),
 ]
+if conf.setting("OIDC_ISSUER"):
+    urlpatterns.insert(0, path("oidc/", include("runsconsole.logins.oidc")))
 
 handler403 = "runs.pages.refusals.forbidden"
 handler404 = "runs.pages.refusals.not_found"

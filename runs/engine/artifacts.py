@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import Max
 
-from ledger import clock
+from ledger import clock, hidden
 from ledger.models import Artifact, Checkpoint
 from ledger.text import clean, secret_in
 from runs.authoring import results
@@ -86,7 +86,10 @@ def _digest(content: Content) -> str:
     raw = _raw(content)
     if len(raw) > MAX_VALUE_BYTES:
         raise WorkflowMistake(f"An artifact has at most {MAX_VALUE_BYTES >> 20} MB.")
-    if name := secret_in(content if isinstance(content, str) else raw.decode("latin-1")):
+    text = content if isinstance(content, str) else raw.decode(errors="replace")
+    if hidden.values_in(text):
+        raise WorkflowMistake("An artifact can be downloaded, so it may not hold a marked value.")
+    if name := secret_in(text):
         raise WorkflowMistake(f"An artifact may not hold the credential {name}.")
     return hashlib.sha256(raw).hexdigest()
 

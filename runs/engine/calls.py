@@ -19,6 +19,7 @@ from runs.engine.sql import Row
 from runs.engine.stops import Stop
 from runs.models import Run
 from runs.values.codec import Codec
+from runs.values.marked import unstash
 from runs.values.plain import canonical, digest_text, plain
 from runs.values.tagged import Unstorable, marked_in
 
@@ -90,6 +91,11 @@ class Call:
     def supplied_by(self) -> str:
         """Who put a value in this call's place. Only the blocker has it, so record it at once."""
         return self.prior.detail.get("supplied_by", "") if self.prior and not self.turn.dry else ""
+
+    @property
+    def supplied(self) -> str | None:
+        """The JSON that they gave."""
+        return unstash(self.prior.detail.get("supplied")) if self.prior else None
 
     def may(self, action: str) -> bool:
         return action in self.turn.run.auto

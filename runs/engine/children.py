@@ -43,14 +43,15 @@ def run_child(call: Call, workflow: Workflow[Any] | str, given: dict[str, Any]) 
         message = f"It waits for {call.name}, the run {child}."
         raise call.stop(Cause.CHILD, message, Blocker.State.WAITING, detail=detail)
     stored, by, problem = child.result, "", ""
-    if call.prior and (supplied := call.prior.detail.get("supplied")):
+    if call.prior and (supplied := call.supplied):
         try:
             stored, by = codec.dumps(codec.from_json(supplied)), call.prior.detail["supplied_by"]
         except Unstorable as error:
             problem = f" The result given in its place does not fit: {error}."
     if child.state == State.FAILED_CLOSED and not by:
         message = f"{call.name}, the run {child}, has failed: {child.summary}{problem}"
-        raise call.stop(Cause.CHILD_FAILED, message, detail=detail | {"is_step": True})
+        remedies = {"is_step": True, "marked": codec.holds_marks}
+        raise call.stop(Cause.CHILD_FAILED, message, detail=detail | remedies)
     if child.has_gaps or child.disturbed:
         call.turn.writer.locked(lambda run: _inherit_marks(run, child))
     ending.record(stored, by)

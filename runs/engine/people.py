@@ -64,7 +64,7 @@ def ask(call: Call, schema: Any, prompt: str) -> Any:
     message = prompt or f"{call.name} needs an answer."
     if call.prior and call.supplied_by:
         try:
-            stored = codec.dumps(codec.from_json(call.prior.detail["supplied"]))
+            stored = codec.dumps(codec.from_json(call.supplied or "null"))
         except Unstorable as error:
             message += f" The last answer was not accepted: {error}."
         else:
@@ -72,4 +72,4 @@ def ask(call: Call, schema: Any, prompt: str) -> Any:
             return codec.loads(stored)
     assumptions.go_live(call.scope)
     form = codec.adapter.json_schema() if codec.adapter else {}
-    raise call.stop(Cause.QUESTION, message, detail={"schema": form})
+    raise call.stop(Cause.QUESTION, message, detail={"schema": form, "marked": codec.holds_marks})

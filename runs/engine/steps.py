@@ -23,6 +23,8 @@ def run_step(
         assumptions.go_live(call.scope)
     options = options_of(fn)
     call.remedies = {"is_step": True, "has_default": options.default is not NO_DEFAULT}
+    if codec.holds_marks:
+        call.remedies["marked"] = True
     call.started = clock.seconds()
     if call.prior:
         call.turn.report.note("redone", call, "it had not finished")
@@ -41,7 +43,7 @@ def run_step(
 
 def _supplied(call: Call, options: StepOptions, codec: Codec) -> Any:
     """The value that a person put in the step's place, by `override` or `skip`."""
-    given = call.prior.detail.get("supplied") if call.prior else None
+    given = call.supplied
     return options.default if given is None else codec.from_json(given)
 
 

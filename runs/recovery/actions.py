@@ -21,7 +21,7 @@ from runs.recovery.options import Option
 from runs.recovery.planner import plan
 from runs.recovery.request import ACTIONS, Request
 from runs.states import State
-from runs.values import tagged
+from runs.values import marked, tagged
 from runs.values.plain import digest
 
 MAX_REASON = 4000
@@ -124,6 +124,7 @@ def _ask(deed: Deed) -> Approval:
     blockers = deed.stuck.filter(path=about.path) if about else deed.stuck.filter(request=None)
     item_key = about.item_key if about else ""
     step = option.write.name if option.write else option.stopped.step if option.stopped else ""
+    secret = bool(option.write or (option.stopped and option.stopped.detail.get("marked")))
     approval = lifecycle.ask(
         run.ledger,
         deed.user,
@@ -139,8 +140,8 @@ def _ask(deed: Deed) -> Approval:
             # Narrowed to its target, so that a stop elsewhere cannot make it ambiguous.
             "step": request.step if run.rolling_back else step or request.step,
             "items": [item_key] if item_key and not run.rolling_back else request.items,
-            "input": tagged.dumps(request.input),
-            "result": request.result,
+            "input": tagged.dumps(request.input and marked.wrap(request.input, deed.facts.marked)),
+            "result": marked.stash(request.result, secret=secret),
             **{part: getattr(option, part) for part in ("kept", "redone", "lost")},
         },
         digest=wanted,
@@ -171,5 +172,5 @@ def request_of(approval: Approval) -> Request:
         step=details["step"],
         items=tuple(details["items"]),
         input=tagged.loads(details["input"]),
-        result=details["result"],
+        result=marked.unstash(details["result"]),
     )

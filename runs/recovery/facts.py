@@ -98,6 +98,8 @@ class Facts:
     artifacts: int = 0
     children: int = 0
     inputs: dict[str, Any] = field(default_factory=dict)
+    marked: frozenset[str] = frozenset()
+    """The inputs of the request that hold a marked value."""
     rules: frozenset[str] = frozenset()
     budgets: dict[str, str] = field(default_factory=dict)
 

@@ -8,7 +8,7 @@ from django.db.models import Case, Count, Q, QuerySet, Sum, When
 from ledger.errors import Refused
 from ledger.models import Artifact, Assumption, Batch, Blocker, Budget, Checkpoint, Effect, Item
 from ledger.models.root import CURRENT
-from runs import catalog
+from runs import catalog, inputs
 from runs.causes import Cause
 from runs.engine import paths
 from runs.engine.effects.write import argument_terms, repeat_digest
@@ -71,6 +71,7 @@ def gather(run: Run, request: Request) -> Facts:
         artifacts=Artifact.objects.filter(mine).exclude(fate=Artifact.Fate.SUPERSEDED).count(),
         children=run.children.count(),
         inputs=readable(run.input),
+        marked=_marked(run, request.input) if isinstance(request.input, dict) else frozenset(),
         rules=_rules(run),
         budgets=dict(Budget.objects.filter(mine).values_list("name", "limit")),
         **_write_totals(run),
@@ -78,6 +79,12 @@ def gather(run: Run, request: Request) -> Facts:
 
 
 _SUMS = {f"all_{state}": Sum(state, default=0) for state in Item.COUNTED}
+
+
+def _marked(run: Run, given: dict[str, Any]) -> frozenset[str]:
+    with suppress(Refused):
+        return inputs.marked_names(catalog.find(run.workflow), given)
+    return frozenset(given)  # without the code, any of them might
 
 
 def _rules(run: Run) -> frozenset[str]:

@@ -98,6 +98,11 @@ def _apply(plan: Plan, schedule: Schedule, user: Any) -> None:
         raise Invalid(f"The catch-up rule is one of {', '.join(Schedule.CatchUp.values)}.")
     table = Timetable.checked(plan.cron, plan.zone, now)
     inputs.store(workflow, arguments(workflow, plan.input, now))
+    if marked := inputs.marked_names(workflow, inputs.parse_json(plan.input, "The input")):
+        raise Invalid(
+            f"A schedule keeps and shows its input as typed, so it cannot give {min(marked)}, "
+            "which is marked. Use a credential, or read it in a step."
+        )
     if credential := secret_in(plan.input):
         raise Invalid(f"The input may not hold the credential {credential}.")
     retimed = table != Timetable(schedule.cron, schedule.zone)

@@ -35,6 +35,15 @@ def fields(owner: Any, values: dict[str, Any]) -> dict[str, Any]:
     return wrap(values, names) if (names := marked_fields(cls)) else values
 
 
+def stash(typed: str | None, *, secret: bool) -> Any:
+    """JSON that a person typed, as it is kept until a worker takes it."""
+    return {"sealed": sealing.seal(typed)} if secret and typed is not None else typed
+
+
+def unstash(kept: Any) -> str | None:
+    return sealing.unseal(kept["sealed"]) if isinstance(kept, dict) else kept
+
+
 def sealed(node: Any, quoted: list[str] | None = None) -> dict[str, str]:
     _learn(node, quoted)
     return {"$": "sealed", "v": sealing.seal(json.dumps([node, quoted]))}

@@ -1,13 +1,19 @@
 """Settings of the stand-alone site. Whatever differs between sites comes from the environment."""
 
 from runsconsole.settings.database import database_settings
-from runsconsole.settings.environment import data_folder, words
+from runsconsole.settings.environment import data_folder, flag, words
+from runsconsole.settings.logins import *  # noqa: F403
 from runsconsole.settings.logs import *  # noqa: F403
+from runsconsole.settings.production import production_settings
 from runsconsole.settings.secret_key import secret_key
 from runsconsole.settings.web import *  # noqa: F403
 
 DEBUG = False
-SECRET_KEY = secret_key(data_folder())
+if flag("RUNSCONSOLE_PRODUCTION"):
+    globals().update(production_settings())
+else:
+    SECRET_KEY = secret_key(data_folder())
+SECRET_KEY_FALLBACKS = words("RUNSCONSOLE_SECRET_KEY_FALLBACKS")
 
 INSTALLED_APPS = [
     "runsconsole",

@@ -7,6 +7,7 @@ WSGI_APPLICATION = "runsconsole.wsgi.application"
 ALLOWED_HOSTS = words("RUNSCONSOLE_ALLOWED_HOSTS", "localhost,127.0.0.1,[::1]")
 
 MIDDLEWARE = [
+    "runsconsole.health.probes",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",

@@ -15,6 +15,7 @@ from runs.recovery import gathering
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option
 from runs.recovery.request import Request
+from runs.values.marked import stash
 
 
 @dataclass
@@ -71,7 +72,8 @@ class Deed:
     def supply(self, value: str | None) -> None:
         """Hand the blocked call a value. The worker, which has its type, records it."""
         assert self.option.stopped is not None
-        supplied = {"supplied": value, "supplied_by": self.by}
+        kept = stash(value, secret=bool(self.option.stopped.detail.get("marked")))
+        supplied = {"supplied": kept, "supplied_by": self.by}
         self.target.update(detail=self.option.stopped.detail | supplied)
         self.release(self.target)
 

@@ -1,5 +1,6 @@
 """Actions that change what the run works with, or go round a guard."""
 
+from ledger.hidden import HIDDEN
 from runs.causes import Cause
 from runs.recovery.facts import Facts, Stopped
 from runs.recovery.options import (
@@ -10,6 +11,7 @@ from runs.recovery.options import (
 )
 from runs.recovery.request import Request
 from runs.recovery.rules import writes
+from runs.values.marked import wrap
 from runs.values.plain import shown
 
 _REDONE = "Steps whose arguments change. A write that already happened is not changed or repeated."
@@ -19,7 +21,7 @@ def change_terms(facts: Facts, request: Request) -> list[tuple[str, str]]:
     now = {**{name: limit or "no limit" for name, limit in facts.budgets.items()}, **facts.inputs}
     return [
         (name, f"from {shown(now.get(name), 10_000)} to {shown(value, 10_000)}")
-        for name, value in (request.input or {}).items()
+        for name, value in wrap(request.input or {}, facts.marked).items()
     ]
 
 
@@ -74,7 +76,8 @@ def _overriding(facts: Facts, stopped: Stopped, request: Request) -> Option | No
         )
     if detail.get("is_step"):
         summary = f"Puts a result that you give in the place of {stopped}, which is not run."
-        return Option(summary, needs=("result",), terms=[("Result", request.result or "")])
+        result = HIDDEN if stopped.detail.get("marked") else request.result or ""
+        return Option(summary, needs=("result",), terms=[("Result", result)])
     return None
 
 

@@ -1,0 +1,1 @@
+"""Backups of the stand-alone site."""

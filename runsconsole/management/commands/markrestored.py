@@ -1,0 +1,27 @@
+from typing import Any
+
+from ledger.text import counted
+from runs.upkeep import restoring
+from runsconsole.terminal.command import ConsoleCommand
+
+
+class Command(ConsoleCommand):
+    help = "Mark a database that was restored by other means, before any worker starts."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        restoring.require_no_workers()
+        self.report(restoring.mark_restored())
+
+    def report(self, marked: restoring.Marked) -> None:
+        self.answer(
+            vars(marked),
+            f"{counted(marked.open_runs, 'open run')} will look up each write before sending it.",
+            f"{counted(marked.writes_in_doubt, 'recorded write is', 'recorded writes are')} "
+            "in doubt.",
+            *(
+                f"The schedule {name} was overdue: it is paused."
+                for name in marked.paused_schedules
+            ),
+            "Runs that were started after the backup are unknown here. "
+            "Check what they wrote before you start them again.",
+        )

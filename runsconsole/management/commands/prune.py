@@ -1,0 +1,38 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from ledger.errors import Invalid
+from ledger.text import counted
+from runs.upkeep import retention
+from runsconsole.terminal.command import ConsoleCommand
+
+
+class Command(ConsoleCommand):
+    help = "Delete runs that ended long ago, with unused uploads and dead workers."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("--days", type=float, help="keep this many (default RUNSCONSOLE_RETENTION_DAYS)")
+        add("--dry-run", action="store_true", help="count, and delete nothing")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        days = retention.configured_days() if options["days"] is None else options["days"]
+        if days is None:
+            raise Invalid("Say how long to keep runs, with --days or RUNSCONSOLE_RETENTION_DAYS.")
+        dry_run = options["dry_run"]
+        pruned = retention.prune(days, dry_run=dry_run)
+        lines = [
+            f"{'Would delete' if dry_run else 'Deleted'} {counted(pruned.runs, 'run')}, "
+            f"{counted(pruned.uploads, 'upload')} and {counted(pruned.workers, 'dead worker')}."
+        ]
+        if pruned.kept:
+            lines.append(
+                f"{counted(pruned.kept, 'old run stays', 'old runs stay')}, "
+                "for a write in doubt or a link to a run that stays."
+            )
+        if pruned.runs:
+            lines.append(
+                "The start key of a deleted run is free again, and earlier heads of checkaudit "
+                "no longer hold: take a new one."
+            )
+        self.answer(vars(pruned) | {"dry_run": dry_run}, *lines)
