@@ -7,6 +7,7 @@ none of them, nor Django, until a test asks for a fixture.
 from __future__ import annotations
 
 import os
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -19,14 +20,25 @@ if TYPE_CHECKING:
     from runs.drills.report import Report
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Where pytest-django has settings, use its database. It looks for this name as it collects."""
+    conf = sys.modules.get("django.conf")
+    if config.pluginmanager.has_plugin("django") and conf and conf.settings.configured:
+        for item in items:
+            names = getattr(item, "fixturenames", [])
+            if "runs_console" in names and "transactional_db" not in names:
+                names.insert(names.index("runs_console"), "transactional_db")
+
+
 @pytest.fixture(scope="session")
-def _runs_console_site(pytestconfig: pytest.Config) -> Iterator[bool]:
-    """Sets Django up if nobody has. Yields whether pytest-django provides the database."""
+def _runs_console_site() -> Iterator[None]:
+    """Sets Django up if nobody has."""
     import django
     from django.apps import apps
 
     if apps.ready:
-        yield pytestconfig.pluginmanager.has_plugin("django") and _has_test_environment()
+        yield
         return
     with tempfile.TemporaryDirectory(prefix="runsconsole-", ignore_cleanup_errors=True) as home:
         from django.conf import settings
@@ -37,29 +49,23 @@ def _runs_console_site(pytestconfig: pytest.Config) -> Iterator[bool]:
             for name, value in {"RUNSCONSOLE_HOME": home, "DATABASE_URL": ""}.items():
                 patch.setenv(name, value)
             django.setup()
-        yield False
-
-
-def _has_test_environment() -> bool:
-    """pytest-django gives Django an outbox only if it found settings when the session began."""
-    from django.core import mail
-
-    return hasattr(mail, "outbox")
+        yield
 
 
 @pytest.fixture
-def runs_console(request: pytest.FixtureRequest, _runs_console_site: bool) -> Iterator[Harness]:
+def runs_console(request: pytest.FixtureRequest, _runs_console_site: None) -> Iterator[Harness]:
     """The real engine on an empty database: start runs, skip time, decide, signal and drill."""
     from django.test.utils import override_settings
 
     from runs.drills import scratch
     from runs.drills.harness import Harness
 
-    if _runs_console_site:
+    provided = "transactional_db" in request.fixturenames
+    if provided:
         request.getfixturevalue("transactional_db")
     with ExitStack() as stack:
         folder = stack.enter_context(scratch.quiet_engine())
-        if not _runs_console_site:
+        if not provided:
             stack.enter_context(override_settings(RUNSCONSOLE_HOME=folder))
             stack.enter_context(scratch.scratch_database(folder))
         yield Harness()

@@ -61,7 +61,7 @@ class Judge:
             if write.call.digest not in usual and (made_up or "null" in write.call.arguments):
                 self.report.note(
                     f"If {victim.shape} answers in another shape, {write.shape} goes ahead with "
-                    "other arguments. A return annotation on the former would stop the run."
+                    "other arguments. A return annotation on its function would stop the run."
                 )
         return "held"
 

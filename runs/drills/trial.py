@@ -17,7 +17,8 @@ from runs.drills.listening import listening
 from runs.drills.people import People
 from runs.drills.setup import Setup
 from runs.drills.trace import Record, Trace
-from runs.engine import failures, presence
+from runs.engine import failures, presence, sweep
+from runs.engine.draining import advance_one
 from runs.engine.invoking import completed
 from runs.engine.passes import Pass
 from runs.models import Run, Worker
@@ -89,11 +90,17 @@ class Trial:
             Pass.interceptor = None
 
     def _drive(self, worth_waiting: Callable[[str], bool]) -> bool:
+        """Whether it came to rest. A sweep costs as much as a short pass, so it comes last."""
         for _ in range(MAX_WAITS):
-            testing.work()
+            while advance_one() and not self.trace.crashed:
+                if not Run.objects.filter(ended_at=None).exists():
+                    return True
             if self.trace.crashed:
                 self._replace_worker()
-            elif not (self._decide() or self._supply() or self._skip_time(worth_waiting)):
+            sweep.sweep(everything=True)
+            if Run.objects.filter(state=State.QUEUED).exists():
+                continue
+            if not (self._decide() or self._supply() or self._skip_time(worth_waiting)):
                 return True
         return False
 
