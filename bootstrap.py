@@ -4,6 +4,7 @@
 python3 bootstrap.py demo [OPTIONS]         the console, with example runs
 python3 bootstrap.py test [PYTEST OPTIONS]  the tests, on SQLite and then on PostgreSQL
 python3 bootstrap.py lint                   ruff, mypy and import-linter
+python3 bootstrap.py bench [OPTIONS]        the benchmark against DBOS, LangGraph and Temporal
 python3 bootstrap.py COMMAND [OPTIONS]      any other `runsconsole` command
 
 Before the command, to use a second environment beside .venv:
@@ -17,6 +18,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -24,6 +26,7 @@ PRIVATE_UV = ROOT / ".uv"
 OLDEST_PYTHON = (3, 11)
 OLDEST_UV = (0, 8)
 NO_TESTS_SELECTED = 5
+ALSO_NEEDS = {"demo": ("--extra", "demo"), "bench": ("--group", "peers")}
 
 
 def program(environment: Path, name: str) -> str:
@@ -91,14 +94,13 @@ def environment_for(python: str | None, folder: str | None) -> Path:
     return ROOT / f".venv-{subprocess.check_output([python, '-c', ask], text=True).strip()}"
 
 
-def sync(venv: Path, python: str | None, *, dev: bool, demo: bool) -> None:
+def sync(venv: Path, python: str | None, *, dev: bool, more: Sequence[str]) -> None:
     os.environ["UV_PROJECT_ENVIRONMENT"] = str(venv)
     os.environ.pop("VIRTUAL_ENV", None)
     # Inexact, so that the packages that your own workflows need stay installed.
     command = [find_uv(), "sync", "--frozen", "--inexact"]
     command += ["--all-extras"] if dev else ["--no-dev"]
-    if demo:
-        command += ["--extra", "demo"]
+    command += more
     if Path(program(venv, "runsconsole")).exists():
         command += ["--quiet", *(["--python", python] if python else [])]
     else:
@@ -141,7 +143,10 @@ def main(arguments: list[str]) -> int:
         return 0
     python = find_python(options["--python"]) if "--python" in options else None
     venv = environment_for(python, options.get("--venv"))
-    sync(venv, python, dev=arguments[0] in {"test", "lint"}, demo=arguments[0] == "demo")
+    dev = arguments[0] in {"test", "lint", "bench"}
+    sync(venv, python, dev=dev, more=ALSO_NEEDS.get(arguments[0], ()))
+    if arguments[0] == "bench":
+        return run(program(venv, "python"), "-m", "benchmarks.peers", *arguments[1:])
     if arguments[0] == "test":
         return test(venv, arguments[1:])
     if arguments[0] == "lint":

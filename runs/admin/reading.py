@@ -60,9 +60,11 @@ class History(ForAdmins):
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
-    def get_actions(self, request: HttpRequest) -> dict[str, Any]:
+    def get_actions(self, request: HttpRequest, action_location: Any = None) -> dict[str, Any]:
         """A host project's site-wide actions could change rows."""
-        return {name: it for name, it in super().get_actions(request).items() if name == "export"}
+        where = [] if action_location is None else [action_location]  # new in Django 6.1
+        actions = super().get_actions(request, *where)
+        return {name: it for name, it in actions.items() if name == "export"}
 
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Any], search_term: str

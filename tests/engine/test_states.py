@@ -2,6 +2,7 @@
 
 import pytest
 from django.db import IntegrityError
+from django.db import IntegrityError
 from django_fsm import can_proceed
 
 from ledger import audit, clock
@@ -73,15 +74,15 @@ def test_the_audit_trail_has_every_state_that_a_run_went_through(engine):
 
 @pytest.mark.both_databases
 def test_a_change_of_state_does_not_commit_without_its_event(engine, monkeypatch):
-    run, record = engine.start(lambda run: None), audit.record
+    run, next_event = engine.start(lambda run: None), audit.next_event
 
-    def fail_on_a_state(*args, **kwargs):
-        if "states" in kwargs:
-            raise OSError("The disk is full.")
-        return record(*args, **kwargs)
+    def one_that_the_database_refuses(*args, **kwargs):
+        event = next_event(*args, **kwargs)
+        event.number = 1 if event.to_state else event.number
+        return event
 
-    monkeypatch.setattr(audit, "record", fail_on_a_state)
-    with pytest.raises(OSError, match="disk"):
+    monkeypatch.setattr(audit, "next_event", one_that_the_database_refuses)
+    with pytest.raises(IntegrityError):
         engine.request(run, "terminate")
 
     assert (engine.reload(run).state, AuditEvent.objects.count()) == ("queued", 1)

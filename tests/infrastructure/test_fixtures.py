@@ -16,10 +16,10 @@ def test_a_site_runs_commands_on_its_own_database(any_site):
 
 def test_a_site_ends_what_it_spawned_and_keeps_the_log(site):
     process = site.spawn("runserver", "--noreload", f"127.0.0.1:{free_port()}")
-    wait_until(lambda: "Starting development server" in process.log.read_text())
+    wait_until(lambda: "development server at" in process.log.read_text())
     site.close()
     assert process.poll() is not None
-    assert "Starting development server" in site.logs()
+    assert "development server at" in site.logs()
 
 
 def test_a_browser_test_can_use_the_orm(page, live_server):

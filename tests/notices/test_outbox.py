@@ -14,12 +14,12 @@ from runsconsole import Retryable, effect, workflow
 
 
 @pytest.fixture
-def purchase(engine):
+def buying(engine):
     @effect("Buy", approval=True)
     def buy(op):
         pass
 
-    return workflow("purchase", approval_seconds=7200)(lambda run: run.effect("Buy", buy))
+    return workflow("buying", approval_seconds=7200)(lambda run: run.effect("Buy", buy))
 
 
 def test_only_a_complete_deliverable_and_the_ending_of_a_bumpy_run_are_told(engine, hook, later):
@@ -58,8 +58,8 @@ def test_a_stop_is_told_once_and_again_when_a_retry_fails(engine, hook, later, h
     assert hook.events == ["needs_person"] * 2
 
 
-def test_an_approval_is_told_when_asked_before_it_expires_and_after(engine, hook, later, purchase):
-    engine.run(purchase)
+def test_an_approval_is_told_when_asked_before_it_expires_and_after(engine, hook, later, buying):
+    engine.run(buying)
     later(3500)
     assert hook.events == ["approval_asked"]
     later(200)
@@ -68,8 +68,8 @@ def test_an_approval_is_told_when_asked_before_it_expires_and_after(engine, hook
     assert hook.events[2:] == ["needs_person"]
 
 
-def test_an_approval_that_was_decided_is_not_warned_of(engine, hook, later, purchase):
-    engine.run(purchase)
+def test_an_approval_that_was_decided_is_not_warned_of(engine, hook, later, buying):
+    engine.run(buying)
     later()
     decisions.approve(Approval.objects.get().pk, engine.reviewer)
     later(7000)
@@ -86,9 +86,9 @@ def test_a_change_that_is_rolled_back_leaves_no_notice(engine, hook, held):
     assert not Notice.objects.exists()
 
 
-def test_a_channel_hears_only_of_its_own_events_and_workflows(engine, hook, later, held, purchase):
-    hook.channel |= {"workflows": ["purchase"], "events": ["needs_person", "approval_asked"]}
-    engine.run(held), engine.run(purchase)
+def test_a_channel_hears_only_of_its_own_events_and_workflows(engine, hook, later, held, buying):
+    hook.channel |= {"workflows": ["buying"], "events": ["needs_person", "approval_asked"]}
+    engine.run(held), engine.run(buying)
     later(3700)
     assert hook.events == ["approval_asked"]
 

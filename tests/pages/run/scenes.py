@@ -57,7 +57,7 @@ class Scenes:
     def invoices(self, count=4, goal="Post the March invoices", **trouble):
         """`trouble` names invoices, as INV_2="lost", "refused" or "held"."""
         self.trouble = {name.replace("_", "-"): what for name, what in trouble.items()}
-        return self.start("invoices", goal, count=count)
+        return self.start("ledgering", goal, count=count)
 
     def _define_invoices(self):
         @effect("Post invoice to accounts")
@@ -90,7 +90,7 @@ class Scenes:
 
         outline = ["Read invoices", "Invoices", "Add up", "Report"]
 
-        @workflow("invoices", outline=outline, rules=["limit"], budgets={"calls": 500})
+        @workflow("ledgering", outline=outline, rules=["limit"], budgets={"calls": 500})
         def invoices(run, count: int, memo: str = "March", limit: int = 1000) -> int:
             numbers = run.step("Read invoices", lambda n: [f"INV-{i + 1}" for i in range(n)], count)
             run.skip("line 9", "A stray row: it has no invoice number.")

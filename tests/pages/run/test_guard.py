@@ -50,7 +50,9 @@ def test_an_expired_poll_sends_the_whole_page_to_the_hosts_login(settings, db, l
     assert Client().get(url("login")).url.startswith(login)
 
 
-def test_only_the_consoles_own_responses_get_its_headers(as_viewer):
+def test_only_the_consoles_own_responses_get_its_headers(as_viewer, settings):
+    # As in another project, which has none of the stand-alone site's middleware.
+    settings.MIDDLEWARE = [name for name in settings.MIDDLEWARE if name.startswith("django.")]
     response = as_viewer.get(url("reviews"))
 
     assert response["Cache-Control"] == "no-store"

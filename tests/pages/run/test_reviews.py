@@ -93,7 +93,7 @@ def test_the_queue_is_oldest_first_and_keeps_to_a_persons_workflows(engine, scen
     older = url("review", pending().pk)
     ask_to_repeat(scenes)
     limited = engine.user("limited")
-    grant(limited, "reviewer", workflows=("invoices",))
+    grant(limited, "reviewer", workflows=("ledgering",))
 
     text = words(as_reviewer.get(url("reviews")))
     assert text.index("The older one") < text.index("Repeat the write")

@@ -66,7 +66,7 @@ def test_parent_and_child_link_to_each_other(scenes, as_viewer):
 
 
 def test_a_run_whose_worker_died_is_stalled_and_then_shows_the_crash(engine, scenes, as_viewer):
-    run = start("invoices", {"count": 2})
+    run = start("ledgering", {"count": 2})
     engine.crash("after_outcome")
 
     assert "A worker is advancing it" not in says(as_viewer, run, "Stalled", "No worker is alive")
