@@ -5,6 +5,7 @@ python3 bootstrap.py demo [OPTIONS]         the console, with example runs
 python3 bootstrap.py test [PYTEST OPTIONS]  the tests, on SQLite and then on PostgreSQL
 python3 bootstrap.py lint                   ruff, mypy and import-linter
 python3 bootstrap.py bench [OPTIONS]        the benchmark against DBOS, LangGraph and Temporal
+python3 bootstrap.py campaign [OPTIONS]     the fault campaign, on its own PostgreSQL and Redis
 python3 bootstrap.py COMMAND [OPTIONS]      any other `runsconsole` command
 
 Before the command, to use a second environment beside .venv:

@@ -1,0 +1,1 @@
+"""What runs in the processes under test. Nothing else in the campaign imports the engine."""

@@ -1,0 +1,73 @@
+"""Those who start runs, and the loop in which operators and reviewers look at what waits."""
+
+import random
+import threading
+import time
+import traceback
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib.auth import get_user_model
+from django.db import connection
+
+from approvals.roles import grant
+from campaign.inside.desk import OUTAGES, Desk
+from campaign.inside.line import ask
+from runs.models import Run
+from runs.starting import start
+
+LONGEST_SHIFT = 3600
+PAUSE = 0.25
+
+
+def main(seed: int, open_runs: dict[str, int], wait: bool) -> None:
+    operators, reviewers = _staff("operator"), _staff("reviewer")
+    desks = [Desk(random.Random(f"{seed}/{n}"), operators, reviewers) for n in range(3)]
+    clerk = _Clerk(open_runs, operators[0])
+
+    def unless_waiting(job: Callable[[], None]) -> Callable[[], None]:
+        return lambda: job() if not wait or ask("calm", timeout=60) else None
+
+    for job in (desks[0].recover, desks[1].review, desks[2].meddle):
+        threading.Thread(target=_shift, args=[unless_waiting(job)], daemon=True).start()
+    _shift(clerk.start_runs)
+
+
+def _staff(role: str) -> list[Any]:
+    users = [get_user_model().objects.create_user(f"{role}-{n}") for n in (1, 2)]
+    for user in users:
+        grant(user, role)
+    return users
+
+
+def _shift(job: Callable[[], None]) -> None:
+    limit = time.monotonic() + LONGEST_SHIFT
+    while time.monotonic() < limit:
+        try:
+            job()
+        except OUTAGES:
+            connection.close()
+        except Exception:
+            traceback.print_exc()
+            ask("did", "met an error", "", timeout=60)
+        time.sleep(PAUSE)
+
+
+class _Clerk:
+    def __init__(self, open_runs: dict[str, int], user: Any) -> None:
+        self.wanted, self.user = open_runs, user
+        self.order: list[Any] | None = None
+
+    def start_runs(self) -> None:
+        self._start()  # The database may have failed during the last one.
+        going = Counter(Run.objects.filter(ended_at=None).values_list("workflow", flat=True))
+        for workflow in (Counter(self.wanted) - going).elements():
+            self.order = ask("order", workflow, timeout=60)
+            self._start()
+
+    def _start(self) -> None:
+        if self.order:
+            workflow, name, count = self.order
+            start(workflow, {"name": name, "count": count}, key=name, user=self.user)
+            self.order = None

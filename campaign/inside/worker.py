@@ -1,0 +1,27 @@
+"""The product's own worker, which also says when it passes through a window."""
+
+from campaign.inside import sabotage
+from campaign.inside.line import World, passing
+from campaign.terms import Window
+from runs import serving
+from runs.engine.passes import Pass
+
+CONCURRENCY = 4
+_WINDOWS = {
+    "before_intent": Window.BEFORE_INTENT,
+    "after_intent": Window.AFTER_INTENT,
+    "before_checkpoint": Window.BEFORE_CHECKPOINT,
+}
+_WITH_APPROVAL = {"before_intent": Window.BEFORE_USE, "after_intent": Window.AFTER_USE}
+
+
+def main(without: str) -> None:
+    if without:
+        sabotage.TAKE_OUT[without]()
+    Pass.watchers.append(_watch)
+    serving.serve(CONCURRENCY)
+
+
+def _watch(turn: Pass, moment: str, path: str) -> None:
+    if World.armed and (window := (_WITH_APPROVAL if path == "Pay" else _WINDOWS).get(moment)):
+        passing(window)

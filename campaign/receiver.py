@@ -1,0 +1,119 @@
+"""The outside world: it takes writes, answers reads and lookups, and logs all of it.
+
+A request is one line of JSON, `[pid, verb, arguments...]`. Its reply also names the windows in
+which a fault waits, so that a worker reports passing through those alone.
+"""
+
+import json
+import socket
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from typing import Any
+
+from campaign.checker.log import Log, Probe, Read, Request
+from campaign.listening import Listener, hang_up
+from campaign.terms import TIMEOUT, Window
+from campaign.traps import Traps
+
+
+class Receiver:
+    def __init__(self, traps: Traps, next_order: Callable[[str], Any]) -> None:
+        self.log = Log()
+        self.deeds = Counter[str]()
+        self.is_calm = False
+        self._traps, self._next_order = traps, next_order
+        self._lock = threading.Lock()
+        self._held: dict[str, int] = {}
+        self._rates = defaultdict[str, int](lambda: 100)
+        self._listener = Listener(self._serve)
+        self.port = self._listener.port
+
+    @property
+    def effects(self) -> int:
+        return len(self._held)
+
+    def close(self) -> None:
+        self._listener.close()
+
+    def _serve(self, client: socket.socket) -> None:
+        with client.makefile("rb") as lines:
+            for line in lines:
+                pid, verb, *arguments = json.loads(line)
+                answer = getattr(self, f"_on_{verb}")(client, pid, *arguments)
+                client.sendall(json.dumps([answer, self._traps.armed]).encode() + b"\n")
+
+    def _reply_in(self, window: Window, client: socket.socket, pid: int) -> None:
+        fault = self._traps.spring(window, pid)
+        if fault == "reply lost":
+            hang_up(client)
+        elif fault == "reply late":
+            time.sleep(TIMEOUT + 0.1)
+
+    def _on_write(
+        self, client: socket.socket, pid: int, land_by: float, answers: bool, *fields: Any
+    ) -> int | None:
+        request = Request(time.time(), *fields)
+        self.log.requests.append(request)
+        fault = self._traps.spring(Window.IN_FLIGHT, pid)
+        if fault in ("request lost", "request lands late"):
+            hang_up(client)
+            if fault == "request lost":
+                return None
+            time.sleep(max(0, land_by - time.time()) * 0.7)
+        with self._lock:
+            # An effect's timeout is a promise that the attempt lands by then, or never.
+            if time.time() > land_by:
+                hang_up(client)
+                return None
+            request.landed = request.kind != "keyed" or request.key not in self._held
+            receipt = self._held.setdefault(request.key, len(self._held) + 1)
+        self._reply_in(Window.LANDED, client, pid)
+        if not answers:
+            hang_up(client)
+        return receipt
+
+    def _on_lookup(self, client: socket.socket, pid: int, key: str) -> int | None:
+        found = self._on_holds(client, pid, key)
+        self._reply_in(Window.IN_LOOKUP, client, pid)
+        return found
+
+    def _on_read(self, client: socket.socket, pid: int, what: str, fence: int) -> int:
+        """No two reads give the same value, so a step that is done again shows."""
+        with self._lock:
+            value = len(self.log.reads) + 1
+            self.log.reads.append(Read(what, fence, value))
+        self._reply_in(Window.IN_STEP, client, pid)
+        return value
+
+    def _on_rate(self, client: socket.socket, pid: int, name: str, fence: int) -> int:
+        rate = self._rates[name]
+        self.log.probes.append(Probe(time.time(), name, fence, rate))
+        self._reply_in(Window.IN_PROBE, client, pid)
+        return rate
+
+    def _on_passing(self, client: socket.socket, pid: int, window: str) -> None:
+        self._traps.spring(Window(window), pid)
+
+    # The rest is for the people, and no fault falls on it.
+
+    def _on_holds(self, client: socket.socket, pid: int, key: str) -> int | None:
+        with self._lock:
+            return self._held.get(key)
+
+    def _on_drift(self, client: socket.socket, pid: int, name: str) -> None:
+        self._rates[name] += 1
+        self.deeds["drift"] += 1
+
+    def _on_order(self, client: socket.socket, pid: int, workflow: str) -> Any:
+        return self._next_order(workflow)
+
+    def _on_calm(self, client: socket.socket, pid: int) -> bool:
+        return self.is_calm
+
+    def _on_did(self, client: socket.socket, pid: int, deed: str, name: str) -> None:
+        with self._lock:
+            self.deeds[deed] += 1
+            if name:
+                self.log.accepted[name] += 1

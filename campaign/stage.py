@@ -1,0 +1,64 @@
+"""The servers of a campaign, and the nursery from which its processes are forked."""
+
+import json
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from campaign.terms import LEASE, SILENCE
+from tests.support.servers import Postgres, Redis
+from tests.support.site import Site
+
+TEMPLATE = "migrated"
+
+
+class Stage:
+    def __init__(self, site: Site, postgres: Postgres, redis: Redis) -> None:
+        self.site, self.postgres, self.redis = site, postgres, redis
+        self.log = site.folder / "processes.log"
+        self._lock = threading.Lock()
+        with self.log.open("ab") as log:
+            self.nursery = subprocess.Popen(
+                [sys.executable, "-m", "campaign.inside.nursery"],
+                cwd=Path(__file__).parent.parent,
+                env=site.env,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                start_new_session=True,
+            )
+
+    def fork(self, role: str, **settings: Any) -> int:
+        """Returns the process's id, which stays its own until the stage closes."""
+        assert self.nursery.stdin
+        assert self.nursery.stdout
+        with self._lock:
+            print(json.dumps({"role": role, **settings}), file=self.nursery.stdin, flush=True)
+            answer = self.nursery.stdout.readline()
+        if not answer:
+            raise RuntimeError(f"The nursery has ended:\n{self.log.read_text()[-4000:]}")
+        return int(answer)
+
+
+@contextmanager
+def open_stage(folder: Path) -> Iterator[Stage]:
+    with (
+        Postgres() as postgres,
+        Redis() as redis,
+        Site(folder, database_url=postgres.create_database(TEMPLATE), redis_url=redis.url) as site,
+    ):
+        site.env |= {
+            "DJANGO_SETTINGS_MODULE": "runsconsole.settings",
+            "RUNSCONSOLE_WORKFLOWS": "campaign.inside.workflows",
+            "RUNSCONSOLE_LEASE_SECONDS": str(LEASE),
+            "RUNSCONSOLE_DATABASE_SECONDS": str(SILENCE),
+            "RUNSCONSOLE_SWEEP_SECONDS": "0.4",
+        }
+        stage = Stage(site, postgres, redis)
+        with stage.nursery:  # Once its input closes, it ends all that it has forked.
+            yield stage

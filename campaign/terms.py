@@ -1,0 +1,35 @@
+"""What the processes of a campaign agree on: the windows, the time limits and the writes due."""
+
+from enum import StrEnum
+
+LEASE = 2.0
+TIMEOUT = 1.5
+SETTLE = 0.2
+SILENCE = 5.0
+"""For how long a worker waits for the database to answer."""
+
+
+class Window(StrEnum):
+    """A moment at which a fault could do harm."""
+
+    BEFORE_INTENT = "before the intent"
+    AFTER_INTENT = "between intent and send"
+    IN_EFFECT = "inside an effect, unsent"
+    IN_FLIGHT = "request in flight"
+    LANDED = "between the receiver's commit and ours"
+    IN_STEP = "inside a step"
+    BEFORE_CHECKPOINT = "before a checkpoint"
+    IN_LOOKUP = "during a lookup"
+    IN_PROBE = "during an assumption's check"
+    BEFORE_USE = "before an approval's use"
+    AFTER_USE = "after an approval's use"
+
+
+def kind_of_item(number: int) -> str:
+    return {0: "blind", 1: "keyed", 2: "keyed", 3: "keyed"}.get(number % 25, "checked")
+
+
+def writes_due(workflow: str, name: str, count: int) -> list[str]:
+    """What the receiver must hold once this run has ended."""
+    parts = {"batch": [*range(count), "total"], "payout": ["pay"], "letters": ["first", "second"]}
+    return [f"{name}/{part}" for part in parts[workflow]]
