@@ -2,7 +2,6 @@
 
 import pytest
 from django.db import IntegrityError
-from django.db import IntegrityError
 from django_fsm import can_proceed
 
 from ledger import audit, clock
