@@ -23,10 +23,10 @@ def is_marked(annotation: Any, *, deep: bool = False, _seen: frozenset[type] = f
     if type(annotation).__name__ == "TypeAliasType" and annotation not in _seen:
         inner, _seen = [annotation.__value__], _seen | {annotation}
     # A TypedDict is a bare dict by the time that it is stored, so it is hidden whole.
-    elif isinstance(annotation, type) and annotation not in _seen:
-        if is_typeddict(annotation) or (deep and _has_fields(annotation)):
-            inner, _seen = list(_field_types(annotation).values()), _seen | {annotation}
-            deep = True
+    elif (is_typeddict(annotation) or (deep and _has_fields(annotation))) and (
+        annotation not in _seen
+    ):
+        inner, _seen, deep = list(_field_types(annotation).values()), _seen | {annotation}, True
     return any(is_marked(each, deep=deep, _seen=_seen) for each in inner)
 
 
@@ -44,7 +44,9 @@ def marked_parameters(fn: Callable[..., Any], *, deep: bool = False) -> frozense
     )
 
 
-def _has_fields(cls: type) -> bool:
+def _has_fields(cls: Any) -> bool:
+    if not isinstance(cls, type):
+        return False
     return dataclasses.is_dataclass(cls) or hasattr(cls, "model_fields") or hasattr(cls, "_fields")
 
 

@@ -22,8 +22,10 @@ class Command(ConsoleCommand):
         dry_run = options["dry_run"]
         pruned = retention.prune(days, dry_run=dry_run)
         lines = [
-            f"{'Would delete' if dry_run else 'Deleted'} {counted(pruned.runs, 'run')}, "
-            f"{counted(pruned.uploads, 'upload')} and {counted(pruned.workers, 'dead worker')}."
+            (
+                f"{'Would delete' if dry_run else 'Deleted'} {counted(pruned.runs, 'run')}, "
+                f"{counted(pruned.uploads, 'upload')} and {counted(pruned.workers, 'dead worker')}."
+            )
         ]
         if pruned.kept:
             lines.append(
