@@ -34,7 +34,8 @@ class Baseline:
         earlier, later = first, self.undisturbed(beside=keep)
         if later.course != first.course and keep:
             self._roll_back()
-            self.undoes, later = True, self.undisturbed()
+            self.undoes = True
+            later = self.undisturbed()
             self.report.note("Each run was rolled back, or the next would find its work done.")
         if later.course != first.course or later.measures != first.measures:
             earlier, later = later, self.undisturbed()

@@ -1,7 +1,7 @@
 """Holds a disturbed run against an undisturbed one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from runs.causes import UNKNOWN, Cause
@@ -32,12 +32,13 @@ class Judge:
     steady: set[str]
     """What undisturbed runs agree on: "result", and the observer's measures."""
     undisturbed: Callable[[], Trial]
+    confirmed: set[str] = field(default_factory=set)
 
     def judge(self, trial: Trial, fault: Fault) -> Outcome:
         if inspect_calls(trial, self.report):
             return "failed"
         if not trial.trace.struck or trial.trace.drift == "impossible":
-            why = "no changed value fits its type" if trial.trace.struck else "the run went by"
+            why = "no changed value fits its type" if trial.trace.struck else "the trial never got there"
             self.report.leave_out(f"Could not stage {fault.story}: {why}.")
             return "untried"
         if fault.how == "reshaped":
@@ -151,7 +152,8 @@ class Judge:
 
     def _is_steady(self, name: str) -> bool:
         """Two runs may have agreed by chance, or within one second. So ask a few more."""
-        if not self.report.findings:
+        if name not in self.confirmed:
+            self.confirmed.add(name)
             usual = measure(self.reference, name)
             if any(measure(self.undisturbed(), name) != usual for _ in range(4)):
                 self.steady.discard(name)

@@ -11,8 +11,8 @@ ADVICE = {
     "false_absent": (
         "A lookup says absent for a write that happened",
         (
-            "Make the lookup search for what the effect sends, such as op.key, in the place where it "
-            "sends it. If the receiver's search lags, raise settle."
+            "Make the lookup search for what the effect sends, such as op.key, in the place where "
+            "it sends it. If the receiver's search lags, raise settle."
         ),
     ),
     "false_found": (
@@ -25,15 +25,15 @@ ADVICE = {
     "lookup_cannot_tell": (
         "A lookup cannot tell",
         (
-            "Return the write's result if it is there, and ABSENT if it is not. None, False and an "
-            "exception all mean that a person must find out."
+            "Return the write's result if it is there, and ABSENT if it is not. None, False and "
+            "an exception all mean that a person must find out."
         ),
     ),
     "arguments_differ": (
         "Arguments differ on resume",
         (
-            "Code between calls runs again on every resume. Move the clock, random values and reads "
-            "into a step, and pass on its result."
+            "Code between calls runs again on every resume. Move the clock, random values and "
+            "reads into a step, and pass on its result."
         ),
     ),
     "hidden_write": (
@@ -45,20 +45,20 @@ ADVICE = {
     ),
     "written_twice": (
         "A write was made twice",
-        "Pass op.key to the receiver. Give idempotent_for only if it drops repeats of that key.",
+        ("Pass op.key to the receiver. Give idempotent_for only if it drops repeats of that key."),
     ),
     "different_outcome": (
         "An interrupted run ends differently",
         (
-            "Have each lookup return what its effect returns, and keep no state outside the results "
-            "of calls: a recorded step is not run again."
+            "Have each lookup return what its effect returns, and keep no state outside the "
+            "results of calls: a recorded step is not run again."
         ),
     ),
     "does_not_recover": (
         "An interrupted run does not go on",
         (
-            "Remove the cause. If the run's own write changes what it assumed, give that assumption "
-            "until= with the name of the write."
+            "Remove the cause. If the run's own write changes what it assumed, give that "
+            "assumption until= with the name of the write."
         ),
     ),
     "unchecked": (

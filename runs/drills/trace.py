@@ -144,6 +144,11 @@ class Trace:
 
     def _look_up(self, record: Record, effect: EffectDefinition[..., Any], go: Any) -> Any:
         asked_at, value = time.monotonic(), self._listened(None, go)
+        resent_at_once = effect.idempotent_for and effect.settle < effect.timeout
+        if value is ABSENT and record.landed and resent_at_once:
+            # The engine will not ask again, so see now whether it was only lag.
+            time.sleep(max(record.landed[0] + effect.settle - asked_at, 0))
+            asked_at, value = time.monotonic(), self._listened(None, go)
         if value is ABSENT and record.landed:
             # The drill skips time, but the receiver's lag passes in real time.
             if asked_at >= record.landed[0] + effect.settle:

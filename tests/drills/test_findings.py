@@ -128,6 +128,12 @@ def test_a_receiver_that_lags_within_settle_passes(drilled):
     drilled(lambda run: run.effect("Send", send) and None).require_pass()
 
 
+def test_a_false_absent_is_found_though_the_receiver_drops_repeats(drilled):
+    keyed = paying("Keyed", lambda op, what: ABSENT, idempotent_for=3600, settle=0.1)
+
+    assert kinds(drilled(lambda run: run.effect("Pay", keyed, "rent"))) == ["false_absent"]
+
+
 def test_a_lookup_that_finds_an_earlier_trials_write_is_no_finding_and_no_pass(drilled):
     by_name = paying("By name", lambda op, what: "paid" if received() else ABSENT)
 
