@@ -38,4 +38,4 @@ def why_not_ready() -> str:
 def workers_here() -> list[str]:
     """Those on this host, or in this container, that exist and still report to the database."""
     names = Worker.alive().filter(host=socket.gethostname()).values_list("name", flat=True)
-    return [name for name in names if presence.is_running(name)]
+    return sorted(set(names) & set(presence.running()))

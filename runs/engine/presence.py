@@ -98,7 +98,12 @@ def is_dead(name: str) -> bool:
         return False
 
 
-def is_running(name: str) -> bool:
+def running() -> list[str]:
+    """The workers that share this data folder and exist now."""
+    return [path.stem for path in _folder().glob("*.lock") if _is_running(path.stem)]
+
+
+def _is_running(name: str) -> bool:
     try:
         with _path(name).open("r+") as file:
             return not locks.lock(file, locks.LOCK_EX | locks.LOCK_NB)

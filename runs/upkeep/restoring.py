@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from ledger import audit, clock, conf
+from ledger import audit, clock
 from ledger.errors import Refused
 from ledger.models import Blocker, Effect
 from ledger.models.root import CURRENT
@@ -24,10 +24,8 @@ class Marked:
 
 
 def require_no_workers() -> None:
-    """Only those that share this data folder can be seen."""
-    for path in (conf.home() / "workers").glob("*.lock"):
-        if presence.is_running(path.stem):
-            raise Refused(f"The worker {path.stem} is running. Stop every worker first.")
+    if names := presence.running():
+        raise Refused(f"The worker {names[0]} is running. Stop every worker first.")
 
 
 def mark_restored() -> Marked:
