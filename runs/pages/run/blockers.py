@@ -1,5 +1,6 @@
 """What holds a run up, grouped by cause, with who can end it and how."""
 
+import re
 from dataclasses import dataclass, field
 
 from django.db.models import Case, Count, Min, Q, When
@@ -29,6 +30,7 @@ _REMEDIES: dict[str, tuple[str, ...]] = {
     Cause.BACKOFF: ("retry",),
     Cause.CHILD_FAILED: ("skip",),
 }
+_EVIDENCE = re.compile(r"(?<=\.) (?=The (?:last attempt reported|lookup failed):)")
 _FOR_THE_WHOLE_RUN = ("refresh", "change_rule", "replay")
 _ENDED_BY: dict[str, str] = {
     Cause.SIGNAL: "Whoever sends the signal: another system, or an operator.",
@@ -43,6 +45,11 @@ class Row:
     approval: Approval | None
     ended_by: str
     remedies: list[tuple[Option, str]]
+
+    @property
+    def paragraphs(self) -> list[str]:
+        """The message, with what the receiver said set apart from what it means."""
+        return _EVIDENCE.split(self.blocker.message)
 
 
 @dataclass
