@@ -144,7 +144,7 @@ def main(arguments: list[str]) -> int:
         return 0
     python = find_python(options["--python"]) if "--python" in options else None
     venv = environment_for(python, options.get("--venv"))
-    dev = arguments[0] in {"test", "lint", "bench"}
+    dev = arguments[0] in {"test", "lint", "bench", "campaign"}
     sync(venv, python, dev=dev, more=ALSO_NEEDS.get(arguments[0], ()))
     if arguments[0] == "bench":
         return run(program(venv, "python"), "-m", "benchmarks.peers", *arguments[1:])
@@ -153,6 +153,9 @@ def main(arguments: list[str]) -> int:
     if arguments[0] == "lint":
         return lint(venv)
     command = [program(venv, "runsconsole"), *arguments]
+    if arguments[0] == "campaign":
+        os.chdir(ROOT)
+        command = [program(venv, "python"), "-m", *arguments]
     if os.name != "nt":
         # Become the command, so that signals sent to this process reach it.
         os.execv(command[0], command)  # noqa: S606

@@ -10,6 +10,8 @@ from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
+from runs import disk
+
 
 def prepare_database(*, may_migrate_server: bool = False) -> None:
     """The embedded database always migrates itself; a shared server only when that is asked for."""
@@ -57,6 +59,8 @@ def _prepare_embedded(path: Path) -> None:
             if not _is_migrated():
                 _migrate()
     except (DatabaseError, OSError) as error:
+        if disk.caused(error):
+            raise CommandError(disk.FULL) from error
         raise CommandError(
             f"Cannot use the embedded database {path} ({_first_line(error)}). "
             "Check that file, or set RUNSCONSOLE_HOME to another folder."

@@ -5,6 +5,7 @@ import math
 
 from django.db import Error, connection
 
+from runs import disk
 from runs.engine import errands, heartbeat, lease, presence
 from runs.engine.crew import crew
 from runs.engine.execution import execute
@@ -18,18 +19,21 @@ def drain(passes: float = math.inf) -> int:
     """Returns how many passes it made."""
     made = 0
     try:
+        if disk.Seen.full and not crew.size:  # A worker's sweep looks for room itself.
+            disk.has_room()
         while made < passes and advance_one():
             made += 1
     except Error as error:
-        log.warning("The database failed; the sweep finds what is left to do: %s", error)
-        connection.close()
+        if not disk.note(error):
+            log.warning("The database failed; the sweep finds what is left to do: %s", error)
+            connection.close()
     return made
 
 
 def advance_one() -> bool:
     """One pass over one run, or one lookup. Returns whether there was anything to do."""
     with crew.slot() as taken:
-        if not taken:
+        if not taken or disk.Seen.full:
             return False
         worker = presence.me()
         heartbeat.ensure_started()

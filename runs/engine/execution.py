@@ -10,7 +10,7 @@ from ledger.errors import Refused
 from ledger.hidden import hiding
 from ledger.models import Artifact, Blocker, Item
 from ledger.models.item import LEFT_OUT
-from runs import catalog, inputs, standing
+from runs import catalog, disk, inputs, standing
 from runs.causes import Cause
 from runs.engine import batches, children, entering, lease, rollback
 from runs.engine.calls import Call
@@ -42,6 +42,9 @@ def _execute(turn: Pass) -> None:
     except LeaseLost:
         log.info("Run %s was taken over or ended while this worker held it.", turn.run.id)
     except Interrupted as cause:
+        if disk.Seen.full:
+            lease.held_up.append(turn.run)
+            return
         log.warning("Run %s lost the database: %s", turn.run.id, cause)
         connection.close()
         lease.give_up(turn.run, f"Its worker lost the database ({cause}).")

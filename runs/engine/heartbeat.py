@@ -10,6 +10,7 @@ from django.db import connection
 
 from ledger import clock, conf
 from ledger.models import Blocker
+from runs import disk
 from runs.engine import lease
 from runs.engine.crew import crew
 from runs.engine.effects import evidence
@@ -47,8 +48,9 @@ def _beat_forever() -> None:
             elif not crew.size:  # not a worker of ours: hold no connection while idle
                 connection.close()
         except Exception as error:
-            log.warning("The heartbeat failed, and tries again: %s", error)
-            connection.close()
+            if not disk.note(error):
+                log.warning("The heartbeat failed, and tries again: %s", error)
+                connection.close()
 
 
 def beat() -> None:
@@ -62,7 +64,8 @@ def beat() -> None:
             crew.dismiss(turn)
         elif not turn.yield_because and _slice_is_over(turn):
             turn.yield_because = "Its time slice ended."
-    evidence.deliver()
+    if not disk.Seen.full:
+        evidence.deliver()
 
 
 def _slice_is_over(turn: Pass) -> bool:

@@ -1,14 +1,17 @@
 """Leases: taking one, keeping it, and what happens to a run whose lease has lapsed."""
 
 import logging
+from collections import deque
+from contextlib import suppress
 from typing import Any
 
 from django.db import Error, transaction
 
 from ledger import audit, clock, conf
+from ledger.errors import NotFound
 from ledger.models import Batch, Blocker, Checkpoint, Effect, Item
 from ledger.text import clean
-from runs import standing
+from runs import disk, standing
 from runs.causes import Cause
 from runs.engine.passes import Pass
 from runs.engine.stops import LeaseLost
@@ -19,6 +22,9 @@ from runs.states import State
 from runs.transitions import move
 
 log = logging.getLogger(__name__)
+
+held_up: deque[Run] = deque()
+"""Runs whose pass a full disk ended. They cannot be handed back until there is room."""
 
 
 def claim(worker: str) -> Run | None:
@@ -66,6 +72,27 @@ def give_up(claimed: Run, why: str) -> None:
                 interrupt(run, why)
     except Error as error:
         log.warning("Run %s stays leased until its lease lapses: %s", claimed.pk, error)
+
+
+def hand_back_held_up() -> None:
+    while held_up:
+        with suppress(NotFound), locked(held_up[0].pk) as run:
+            if run.state == State.RUNNING and run.fence == held_up[0].fence:
+                excuse(run)
+        held_up.popleft()
+
+
+def lapsed_for_want_of_room(run: Run) -> bool:
+    assert run.lease_until is not None
+    renewed_at = run.lease_until.timestamp() - conf.lease_seconds()
+    return disk.Seen.last_full_at >= renewed_at or disk.is_full()
+
+
+def excuse(run: Run) -> None:
+    """Under the lock: queue a run that a full disk stopped. That is no crash of its own."""
+    run.disturbed = True
+    why = "The database's disk was full. It resumes from its last checkpoint."
+    standing.park(run, audit.ENGINE, again=why)
 
 
 def interrupt(run: Run, why: str) -> None:

@@ -103,6 +103,9 @@ def is_idle() -> bool:
 @chore(every=0.5)
 def take_back_lapsed_leases() -> None:
     def take_back(run: Run) -> None:
+        if lease.lapsed_for_want_of_room(run):
+            lease.excuse(run)
+            return
         if run.current_call.get("hung"):
             why = f"{run.current_call['name']} ran past its time limit."
         else:

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from django.db import connection
 
 from ledger import clock, conf
-from runs import doorbell
-from runs.engine import errands, heartbeat, presence, sweep
+from runs import disk, doorbell
+from runs.engine import errands, heartbeat, lease, presence, sweep
 from runs.engine.crew import crew
 from runs.engine.draining import drain
+from runs.engine.effects import evidence
 from runs.engine.watchdog import watched
 from runs.limits import admission
 
@@ -36,13 +37,22 @@ class Sweeper(threading.Thread):
                 watched(self._round)
                 failing = False
             except Exception as error:
-                if not failing:
-                    log.warning("The sweep failed, and keeps trying: %s", error)
+                if not disk.note(error):
+                    if not failing:
+                        log.warning("The sweep failed, and keeps trying: %s", error)
+                    connection.close()
                 failing = True
-                connection.close()
             time.sleep(1 if failing else self.pause)
 
     def _round(self) -> None:
+        if not disk.has_room():
+            for turn in crew.passes:
+                turn.yield_because = "The database's disk was full."
+            time.sleep(1)
+            return
+        if lease.held_up:
+            evidence.deliver()  # first, so that no resume finds these writes in doubt
+            lease.hand_back_held_up()
         if time.monotonic() - self._announced_at >= heartbeat.interval():
             presence.announce(presence.me(), slots=crew.size or 1)
             self._announced_at = time.monotonic()

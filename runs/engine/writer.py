@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from django.db import Error
 
 from ledger import prepared
+from runs import disk
 from runs.authoring.errors import WorkflowMistake
 from runs.engine import sql
 from runs.engine.stops import Halt, Interrupted, LeaseLost
@@ -145,4 +146,5 @@ class Writer:
         try:
             return watched(task, self._db)
         except Error as error:
+            disk.note(error)
             raise self._halt(Interrupted(f"{type(error).__name__}: {error}")) from error

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import redirect_to_login
-from django.db import transaction
+from django.db import OperationalError, transaction
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import resolve_url
 from django.views.decorators.csrf import csrf_protect
@@ -18,6 +18,7 @@ from django_htmx.middleware import HtmxDetails
 
 from approvals.models import Role
 from ledger.errors import Refused
+from runs import disk
 from runs.pages.headers import protect
 from runs.pages.refusals import refusal
 from runs.pages.visitor import Visitor
@@ -50,6 +51,10 @@ def page(role: str = Role.VIEWER, methods: tuple[str, ...] = ("GET",)) -> Callab
                 return protect(checked(request, *args, **kwargs))
             except (Refused, Http404) as error:
                 return protect(refusal(request, error))
+            except OperationalError as error:
+                if not disk.caused(error):
+                    raise
+                return protect(refusal(request, Refused(disk.FULL)))
 
         # Services make their own transactions, and a host's login middleware would answer a poll
         # with the login form: the page opts out of both, and does each job itself.

@@ -9,6 +9,7 @@ from django.db.models import Model, QuerySet
 from approvals import roles
 from approvals.models import Role
 from ledger.errors import NotAllowed, NotFound
+from runs import disk
 from runs.engine.presence import is_dead
 from runs.models import Run, Worker
 
@@ -31,6 +32,10 @@ class Visitor:
         """The names of the workers that are alive."""
         # With the last worker gone, nobody is left to write its death down.
         return {name for name in Worker.alive().values_list("name", flat=True) if not is_dead(name)}
+
+    @cached_property
+    def disk_is_full(self) -> bool:
+        return disk.is_full()
 
     def may(self, role: str, workflow: str | None = None) -> bool:
         return roles.covers(self.grants, role, workflow)

@@ -9,6 +9,7 @@ from django.db import OperationalError
 
 from approvals.roles import user_named
 from ledger.errors import Refused
+from runs import disk
 from runs.handoff.visible import visible
 
 
@@ -34,7 +35,12 @@ class ConsoleCommand(BaseCommand):
         except Refused as refusal:
             raise CommandError(visible(refusal)) from refusal
         except OperationalError as error:
-            raise CommandError(f"The database failed: {visible(error)}") from error
+            why = disk.FULL if disk.caused(error) else f"The database failed: {visible(error)}"
+            raise CommandError(why) from error
+
+    def warn_if_disk_is_full(self) -> None:
+        if disk.is_full():
+            self.stderr.write(disk.FULL)
 
     def say(self, *lines: str) -> None:
         for line in lines:

@@ -33,6 +33,7 @@ class Command(ConsoleCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if not 0 < options["limit"] <= MAX_LIMIT:
             raise Invalid(f"--limit lies between 1 and {MAX_LIMIT:,}.")
+        self.warn_if_disk_is_full()
         search = Search(EVERYONE, RunFilter.parse(options))
         runs = list(
             search.runs.defer("input", "result").order_by("-created_at")[: options["limit"]]

@@ -18,6 +18,7 @@ class Command(ConsoleCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if options["markdown"] and options["json"]:
             raise Invalid("Give --json or --markdown, not both.")
+        self.warn_if_disk_is_full()
         run = handoff(find_run(options["run"]))
         if options["markdown"]:
             self.stdout.write(as_markdown(run))

@@ -1,0 +1,108 @@
+"""Whether the database's disk is full. That is the one cause which no table can record.
+
+On SQLite anyone can look at the disk. On PostgreSQL, a worker that was refused a write says so in
+the name of its connection, which takes no space and is seen from every machine.
+"""
+
+import logging
+import math
+import shutil
+from pathlib import Path
+
+from django.db import Error, ProgrammingError, connection, transaction
+
+from ledger import clock
+
+log = logging.getLogger(__name__)
+
+FULL = (
+    "The database's disk is full. Runs have stopped, and no write is sent. "
+    "Nothing recorded is lost, and they go on by themselves once there is room."
+)
+ROOM_KB = 1024
+_SIGN = "runsconsole: disk full"
+
+
+class Seen:
+    """What this process has found."""
+
+    full = False
+    last_full_at = -math.inf
+
+
+def is_full() -> bool:
+    """For pages and commands. It only reads."""
+    if connection.vendor != "postgresql":
+        return _file_lacks_room()
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT 1 FROM pg_stat_activity "
+            "WHERE application_name = %s AND datname = current_database()",
+            [_SIGN],
+        )
+        return cursor.fetchone() is not None
+
+
+def caused(error: BaseException) -> bool:
+    if not isinstance(error, Error):
+        return False
+    cause = error.__cause__
+    name = getattr(cause, "sqlite_errorname", "")
+    if name.startswith(("SQLITE_IOERR", "SQLITE_CANTOPEN")):
+        return _file_lacks_room()
+    return name == "SQLITE_FULL" or getattr(cause, "sqlstate", "") == "53100"
+
+
+def note(error: BaseException) -> bool:
+    """For workers. Returns whether a full disk caused the error."""
+    if found := caused(error):
+        _found(full=True)
+    return found
+
+
+def has_room() -> bool:
+    """For workers, before they take on work. It costs a query only while the disk is full."""
+    if connection.vendor != "postgresql":
+        _found(full=_file_lacks_room())
+    elif Seen.full:
+        _found(full=_server_lacks_room())
+    return not Seen.full
+
+
+def _found(*, full: bool) -> None:
+    was_full, Seen.full = Seen.full, full
+    if full or was_full:
+        Seen.last_full_at = clock.seconds()
+    if full and not was_full:
+        log.error(FULL)
+    elif was_full and not full:
+        log.warning("The database's disk has room again. Runs go on.")
+
+
+def _file_lacks_room() -> bool:
+    try:
+        folder = Path(connection.settings_dict["NAME"]).parent
+        return shutil.disk_usage(folder).free < ROOM_KB * 1024
+    except OSError:
+        return False
+
+
+def _server_lacks_room() -> bool:
+    """A small write may still fit into a page that exists, so try one that cannot."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT set_config('application_name', %s, false)", [_SIGN])
+        try:
+            with transaction.atomic():
+                cursor.execute(
+                    "CREATE TEMPORARY TABLE runsconsole_room ON COMMIT DROP AS "
+                    "SELECT repeat('x', 1000) FROM generate_series(1, %s)",
+                    [ROOM_KB],
+                )
+        except ProgrammingError:
+            pass  # This role may make no such table, so the runs' own writes must find out.
+        except Error as error:
+            if caused(error):
+                return True
+            raise
+        cursor.execute("RESET application_name")
+    return False
