@@ -28,7 +28,7 @@ def drifted(value: Any) -> Any:
     if isinstance(value, bool):
         return not value
     if isinstance(value, int | float | Decimal):
-        return abs(value) * 10 + 1000
+        return value + 1000 if -1 < value < 1 else value * 10
     if isinstance(value, date):
         return value + timedelta(days=30)
     if isinstance(value, str | None):

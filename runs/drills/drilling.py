@@ -132,7 +132,7 @@ class _Drill:
         if "result" not in judge.steady:
             report.note("The result differs between undisturbed runs, so it was not compared.")
         if not self.setup.observer:
-            report.note("With no observer, writes were counted as they left, not at the receiver.")
+            report.note("There was no observer, so nothing was counted at the receiver.")
         elif not judge.steady & {"count", "amount"}:
             report.leave_out("The observer's view: it differs even between undisturbed runs.")
         elif judge.reference.writes and not any(judge.reference.measures.values()):

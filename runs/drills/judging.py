@@ -38,7 +38,11 @@ class Judge:
         if inspect_calls(trial, self.report):
             return "failed"
         if not trial.trace.struck or trial.trace.drift == "impossible":
-            why = "no changed value fits its type" if trial.trace.struck else "the trial never got there"
+            why = (
+                "no changed value fits its type"
+                if trial.trace.struck
+                else "the trial never got there"
+            )
             self.report.leave_out(f"Could not stage {fault.story}: {why}.")
             return "untried"
         if fault.how == "reshaped":
@@ -145,7 +149,10 @@ class Judge:
         for name in sorted(self.steady):
             usual, now = measure(reference, name), measure(trial, name)
             if now != usual and self._is_steady(name):
-                thing = "the result" if name == "result" else f"the {name} of the receiver's gain"
+                if name == "content":  # Not shown: the observer's view knows no marked fields.
+                    what = f"After {fault.story}, the receiver gained other records than usual."
+                    return self._fail("different_outcome", where, what)
+                thing = "the result" if name == "result" else "the receiver's gain"
                 what = f"After {fault.story}, {thing} was {shown(now, 300)}"
                 return self._fail("different_outcome", where, f"{what}, not {shown(usual, 300)}.")
         return None

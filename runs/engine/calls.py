@@ -65,12 +65,12 @@ class Call:
     def takes(self, arguments: Any, target: Any = None) -> None:
         text = canonical(arguments)
         self.digest, self.arguments = digest_text(text), text
-        if self.turn.interceptor:
-            self.target = target
-            self.turn.interceptor.takes(self)
         # Only an object or a named tuple has marked fields, and neither is written without these.
         if ("{" in text or "[" in text[1:]) and marked_in(arguments):
             self.arguments = canonical(plain(arguments, hide=True))
+        if self.turn.interceptor:
+            self.target = target
+            self.turn.interceptor.takes(self)
 
     @cached_property
     def basis(self) -> str:

@@ -1,13 +1,21 @@
 import time
 import uuid
+from dataclasses import dataclass
+from typing import Annotated
 
 import pytest
 
-from runsconsole import ABSENT, effect
+from runsconsole import ABSENT, Sensitive, effect
 from tests.drills import planted
 from tests.drills.planted import pay, paying, received
 
 BUGS = ["no_lookup", "false_absent", "arguments_differ", "hidden_write"]
+
+
+@dataclass
+class Card:
+    number: Annotated[str, Sensitive]
+    nonce: str
 
 
 def kinds(report):
@@ -45,6 +53,13 @@ def test_arguments_that_differ_are_found_behind_an_approval(drilled):
     report = drilled(lambda run: run.effect("Pay", gated, str(uuid.uuid4())))
 
     assert kinds(report) == ["arguments_differ"]
+
+
+def test_a_finding_shows_no_marked_field(drilled):
+    report = drilled(lambda run: run.step("Check", bool, Card("top-secret", str(uuid.uuid4()))))
+
+    assert kinds(report) == ["arguments_differ"]
+    assert "top-secret" not in str(report.as_json())
 
 
 def test_only_an_observer_finds_a_write_that_python_cannot_hear(drilled):

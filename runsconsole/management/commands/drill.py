@@ -33,7 +33,7 @@ class Command(ConsoleCommand):
         from runs.drills.keeping import keep
 
         # What the workflow prints must not end up in the JSON.
-        with redirect_stdout(self.stderr._out):  # type: ignore[type-var]
+        with redirect_stdout(self.stderr._out):
             report = drill(
                 options["workflow"],
                 _object(options, "input"),
