@@ -53,7 +53,7 @@ def _check_arguments(record: Record, report: Report) -> bool:
         return False
     for versions in record.arguments.values():
         if len(versions) > 1:
-            old, new = (text[:300] for text in list(versions.values())[:2])
+            old, new = list(versions.values())[:2]
             what = f"It was called with {old}, and after the resume with {new}."
             report.find("arguments_differ", record.where, what)
             return True

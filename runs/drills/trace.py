@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+from ledger.text import clean
 from runs.agents.names import OUTCOME
 from runs.authoring.effects import ABSENT, EffectDefinition
 from runs.causes import Cause
@@ -93,7 +94,10 @@ class Trace:
             (run.pk, call.path), Record(self.shape(run, call.path), call)
         )
         record.call = call
-        record.arguments[run.epoch][call.digest] = call.arguments
+        marked = record.effect and record.effect.marked
+        # Cleaned now, while the pass knows which values to take out.
+        text = f"<hidden {call.digest[:6]}>" if marked else clean(call.arguments, 300)
+        record.arguments[run.epoch][call.digest] = text
 
     def watch(self, turn: Pass, moment: str, path: str) -> None:
         if self.strikes(moment, turn.run, path):

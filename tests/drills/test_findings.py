@@ -55,8 +55,19 @@ def test_arguments_that_differ_are_found_behind_an_approval(drilled):
     assert kinds(report) == ["arguments_differ"]
 
 
-def test_a_finding_shows_no_marked_field(drilled):
-    report = drilled(lambda run: run.step("Check", bool, Card("top-secret", str(uuid.uuid4()))))
+@pytest.mark.parametrize("marked", ["field", "parameter"])
+def test_a_finding_shows_no_marked_value(drilled, marked):
+    @effect("Set", no_lookup=True)
+    def set_password(op, password: Annotated[str, Sensitive]):
+        pass
+
+    def leaky(run):
+        run.effect("Set", set_password, f"top-secret {uuid.uuid4()}")
+
+    def check(run):
+        run.step("Check", bool, Card("top-secret", str(uuid.uuid4())))
+
+    report = drilled({"field": check, "parameter": leaky}[marked])
 
     assert kinds(report) == ["arguments_differ"]
     assert "top-secret" not in str(report.as_json())
