@@ -20,7 +20,6 @@ from campaign.stage import TEMPLATE, Stage
 from campaign.traps import Traps
 
 SECONDS_TO_FINISH = 120
-LONGEST_GAP = 1.0
 
 
 def run(stage: Stage, plan: Plan, seed: int, say: Callable[[str], None] = str) -> Outcome:
@@ -48,9 +47,13 @@ class _Campaign:
             self.faults.start_workers(receiver=self.receiver.port, without=plan.without)
             people = stage.fork(
                 "people",
-                **{"database": self.database, "port": stage.postgres.port},
-                **{"broker": stage.redis.port, "receiver": self.receiver.port},
-                **{"seed": self.seed, "open_runs": plan.open_runs, "wait": plan.people_wait},
+                database=self.database,
+                port=stage.postgres.port,
+                broker=stage.redis.port,
+                receiver=self.receiver.port,
+                seed=self.seed,
+                open_runs=plan.open_runs,
+                wait=plan.people_wait,
             )
             stack.callback(os.kill, people, signal.SIGKILL)
             self._deal()
@@ -74,15 +77,14 @@ class _Campaign:
     def _deal(self) -> None:
         """In step with the writes, so that the faults are spread over all of them."""
         deck, dealt = self.plan.deck(self.seed), 0
-        began = dealt_at = said_at = time.monotonic()
+        began = said_at = time.monotonic()
         while (now := time.monotonic()) < began + self.plan.seconds:
             done, fallen = self.receiver.effects / self.plan.effects, self.traps.fallen.total()
             if done >= 1 and fallen == len(deck):
                 break
-            overdue = now > dealt_at + LONGEST_GAP and dealt == fallen
-            if dealt < len(deck) and (dealt < done * len(deck) or overdue):
+            if dealt < min(done, 1) * len(deck):
                 self.traps.arm(*deck[dealt])
-                dealt, dealt_at = dealt + 1, now
+                dealt += 1
             if now > said_at + 15:
                 self.say(f"{now - began:.0f} s: {self.receiver.effects:,} writes, {fallen} faults")
                 said_at = now

@@ -62,11 +62,11 @@ SHORT = Plan(
     open_runs={"batch": 3, "payout": 4, "letters": 1},
 )
 LONG = Plan(
-    dict(zip(WINDOWS, (198, 88, 22, 33, 22, 110, 44, 22, 110, 80, 80, 140, 80), strict=True)),
+    dict(zip(WINDOWS, (132, 55, 11, 55, 22, 66, 22, 11, 66, 130, 130, 200, 120), strict=True)),
     effects=100_000,
     seconds=1800,
-    open_runs={"batch": 8, "payout": 3, "letters": 1},
-    batch_size=400,
+    open_runs={"batch": 8, "payout": 2, "letters": 1},
+    batch_size=800,
     workers=4,
 )
 

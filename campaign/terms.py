@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-LEASE = 2.0
+LEASE = 2.5
 TIMEOUT = 1.5
 SETTLE = 0.2
 SILENCE = 5.0
@@ -26,7 +26,7 @@ class Window(StrEnum):
 
 
 def kind_of_item(number: int) -> str:
-    return {0: "blind", 1: "keyed", 2: "keyed", 3: "keyed"}.get(number % 25, "checked")
+    return "blind" if number % 50 == 0 else "keyed" if number % 5 == 1 else "checked"
 
 
 def writes_due(workflow: str, name: str, count: int) -> list[str]:

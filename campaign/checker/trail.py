@@ -27,7 +27,7 @@ def approvals_are_decided_once(books: Books, log: Log) -> Iterator[str]:
         for approval_id, approval in books.approvals.items():
             done = approval.used_at if "approval_used" in kinds else approval.decided_at
             if counts[approval_id] != bool(done):
-                yield f"{books.name(approval)} has {counts[approval_id]} of {kinds} for one request."
+                yield f"{books.name(approval)} has {counts[approval_id]} of {kinds} for a request."
 
 
 def every_change_is_audited(books: Books, log: Log) -> Iterator[str]:

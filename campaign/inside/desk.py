@@ -56,9 +56,8 @@ class Desk:
         insists = run.workflow == "letters" and not run.interventions
         if receipt and not insists and self.dice.random() < 0.8:
             return _action(run, "confirm_effect", result=str(receipt), **target)
-        if blocker.step in ("Pay", "Total") or blocker.cause == "unproven_absent":
-            if self.dice.random() < 0.7:
-                return _action(run, "verify", **target)
+        if blocker.cause == "unproven_absent" and self.dice.random() < 0.7:
+            return _action(run, "verify", **target)
         return _action(run, "repeat_effect", **target)
 
     def review(self) -> None:

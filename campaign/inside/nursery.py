@@ -44,6 +44,7 @@ def main() -> None:
 
 def _live(role: str, **settings: Any) -> None:
     try:
+        os.setsid()  # Like a worker that was started by itself.
         os.dup2(2, 1)
         if role != "nothing":
             _connect(*(settings.pop(name) for name in ("database", "port", "broker", "receiver")))

@@ -70,7 +70,7 @@ def batch(run: Context, name: str, count: int) -> None:
         found = item.resting_on().step("Read", read, what) if number % 10 == 0 else 0
         item.effect("Post", _BY_KIND[kind_of_item(number)], what, found)
 
-    run.each("Items", range(count), post, parallel=12)
+    run.each("Items", range(count), post, parallel=16)
     run.effect("Total", checked, f"{name}/total", value)
 
 
@@ -89,4 +89,4 @@ def letters(run: Context, name: str, count: int) -> None:
     run.effect("First", blind, f"{name}/first", 0, count)
     run.effect("Second", blind, f"{name}/second", run.step("Read", read, f"{name}/second"))
     run.step("File", read, f"{name}/file")
-    run.sleep("Rest", 1)
+    run.sleep("Rest", 2)
