@@ -1,13 +1,14 @@
 """Who may do what. Every role may look; beyond that, none includes another."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from django.contrib.auth import get_user_model
-from django.db.models import Q, QuerySet
+from django.db.models import Model, Q, QuerySet
 
 from approvals.models import Role, RoleGrant
 from ledger.errors import NotAllowed, NotFound
 
+M = TypeVar("M", bound=Model)
 ROLES = tuple(Role.values)
 
 
@@ -42,6 +43,16 @@ def workflows_for(grants: set[tuple[str, str]], role: str = Role.VIEWER) -> set[
     """The workflows for which the grants give a role; `None` stands for all."""
     scopes = {scope for held, scope in grants if role in (held, Role.VIEWER)}
     return None if "" in scopes else scopes
+
+
+def within(rows: QuerySet[M], workflows: set[str] | None, by: str = "workflow") -> QuerySet[M]:
+    """Only the rows of these workflows; `None` stands for all."""
+    return rows if workflows is None else rows.filter(**{f"{by}__in": workflows})
+
+
+def limit(rows: QuerySet[M], user: Any, role: str = Role.VIEWER) -> QuerySet[M]:
+    """Only the rows of workflows for which the user holds the role."""
+    return within(rows, workflows_for(grants_of(user), role))
 
 
 def require(user: Any, role: str, workflow: str, to: str) -> None:

@@ -63,8 +63,7 @@ def _check_open(bulk: Bulk) -> None:
 def stop(bulk_id: UUID | str, user: Any) -> int:
     """Leave out what has not been done yet, in the workflows that the user operates."""
     with locked(bulk_id) as bulk:
-        names = roles.workflows_for(roles.grants_of(user), Role.OPERATOR)
-        mine = bulk.entries.all() if names is None else bulk.entries.filter(workflow__in=names)
+        mine = roles.limit(bulk.entries.all(), user, Role.OPERATOR)
         if not mine.exists():
             raise NotAllowed(f"{user} may not stop this: that takes the operator role.")
         stopped = mine.filter(state=State.QUEUED).update(

@@ -55,9 +55,7 @@ class Tally:
 
 
 def visible_entries(user: Any) -> QuerySet[BulkEntry]:
-    names = roles.workflows_for(roles.grants_of(user))
-    entries = BulkEntry.objects.all()
-    return entries if names is None else entries.filter(workflow__in=names)
+    return roles.limit(BulkEntry.objects.all(), user)
 
 
 def visible(user: Any) -> QuerySet[Bulk]:

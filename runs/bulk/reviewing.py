@@ -23,11 +23,10 @@ _AGAIN_SECONDS = 2
 
 def asked(user: Any, role: str = Role.REVIEWER) -> QuerySet[BulkEntry]:
     """The open requests in the workflows for which the user holds a role."""
-    names = roles.workflows_for(roles.grants_of(user), role)
     entries = BulkEntry.objects.filter(
         state=State.ASKED, ended_at=None, approval__state=Approval.State.PENDING
     )
-    return entries if names is None else entries.filter(workflow__in=names)
+    return roles.limit(entries, user, role)
 
 
 def open_requests(user: Any) -> list[dict[str, Any]]:

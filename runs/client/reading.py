@@ -3,6 +3,7 @@
 from dataclasses import fields
 from typing import Any
 
+from approvals import roles
 from approvals.models import Approval
 from ledger.errors import Invalid
 from runs.client import shapes
@@ -43,8 +44,7 @@ def approvals(
     """The oldest first. An empty `state` stands for all."""
     check_choice("state", state, Approval.State.values)
     rows = Approval.objects.select_related("requested_by", "decided_by")
-    if (names := workflows_of(user)) is not None:
-        rows = rows.filter(workflow__in=names)
+    rows = roles.within(rows, workflows_of(user))
     rows = rows.filter(state=state) if state else rows
     rows = rows.filter(ledger_id=run_for(run, user).ledger_id) if run else rows
     page = page_of(rows, "requested_at", after=after or "", size=limit)

@@ -8,6 +8,7 @@ from typing import Any
 
 from django.db.models import Count, Expression, F, Min, Q, QuerySet
 
+from approvals import roles
 from ledger import clock
 from ledger.models import Effect
 from runs.causes import Cause
@@ -81,7 +82,7 @@ def waiting_now(workflows: Workflows) -> tuple[int, float]:
 
 
 def _runs(workflows: Workflows) -> QuerySet[Run]:
-    return Run.objects.all() if workflows is None else Run.objects.filter(workflow__in=workflows)
+    return roles.within(Run.objects.all(), workflows)
 
 
 def _count(
@@ -106,8 +107,7 @@ def _count(
     else:
         via = "ledger__effect__"
         add(runs.filter(populations.writes(window, via)), f"{via}at", **_of_writes(via))
-    pickups = populations.pickups(window)
-    pickups = pickups if workflows is None else pickups.filter(run__workflow__in=workflows)
+    pickups = roles.within(populations.pickups(window), workflows, "run__workflow")
     for group, seconds in pickups.values_list(
         part_of("at") if part_of else "run__workflow", "seconds"
     ):

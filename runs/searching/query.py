@@ -27,8 +27,8 @@ _LATEST = 1000
 
 def visible(user: Any, role: str = Role.VIEWER) -> QuerySet[Run]:
     """The runs of the workflows for which the user holds a role."""
-    names = None if user is EVERYONE else roles.workflows_for(roles.grants_of(user), role)
-    return Run.objects.all() if names is None else Run.objects.filter(workflow__in=names)
+    runs = Run.objects.all()
+    return runs if user is EVERYONE else roles.limit(runs, user, role)
 
 
 def workflow_names(user: Any) -> list[str]:

@@ -48,9 +48,9 @@ class Command(ConsoleCommand):
 
 def _do(verb: str, options: dict[str, Any], user: Any) -> tuple[Any, str]:
     if verb == "list":
-        seen = None if user is None else roles.workflows_for(roles.grants_of(user))
         schedules = Schedule.objects.order_by("name")
-        listed = [_described(each) for each in schedules if seen is None or each.workflow in seen]
+        seen = schedules if user is None else roles.limit(schedules, user)
+        listed = [_described(each) for each in seen]
         return listed, "\n".join(map(_in_words, listed)) or "There are no schedules."
     if verb == "set":
         described = _described(_set(managing.Plan(*(options[each] for each in _PLANNED)), user))
