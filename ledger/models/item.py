@@ -30,6 +30,13 @@ class Batch(Entry):
     def total(self) -> int:
         return self.pending + self.completed + self.skipped + self.failed
 
+    @classmethod
+    def totals(cls, ledger_id: int) -> dict[str, int]:
+        """How many items of a ledger's batches are in each counted state."""
+        sums = {f"all_{state}": models.Sum(state, default=0) for state in Item.COUNTED}
+        found = cls.objects.filter(ledger_id=ledger_id).aggregate(**sums)
+        return {state: found[f"all_{state}"] for state in Item.COUNTED}
+
     def recount(self) -> None:
         rows = Item.objects.filter(ledger_id=self.ledger_id, batch=self.path)
         counts = dict(rows.values_list("state").annotate(models.Count("pk")))

@@ -1,8 +1,8 @@
 """How far a run has come: cheap enough to poll."""
 
-from django.db.models import Sum
+from typing import cast
 
-from ledger.models import Batch, Item
+from ledger.models import Batch
 from runs.engine.presence import is_dead
 from runs.handoff.shape import ItemCounts
 from runs.models import Run, Worker
@@ -10,15 +10,7 @@ from runs.states import State
 
 
 def item_counts(run: Run) -> ItemCounts:
-    sums = Batch.objects.filter(ledger_id=run.ledger_id).aggregate(
-        **{f"all_{state}": Sum(state, default=0) for state in Item.COUNTED}
-    )
-    return {
-        "completed": sums["all_completed"],
-        "skipped": sums["all_skipped"],
-        "failed": sums["all_failed"],
-        "pending": sums["all_pending"],
-    }
+    return cast(ItemCounts, Batch.totals(run.ledger_id))
 
 
 def liveness(run: Run) -> tuple[bool, bool]:

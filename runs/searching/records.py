@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import Count, Q, QuerySet
 
 from ledger.models import Batch, Blocker, Effect, Item
 from runs.causes import Cause
@@ -60,10 +60,8 @@ def _stopped(run: Run, cause: str) -> QuerySet[Any]:
 
 
 def item_counts(run: Run) -> dict[str, int]:
-    sums = {f"all_{state}": Sum(state, default=0) for state in Item.COUNTED}
-    totals = Batch.objects.filter(ledger_id=run.ledger_id).aggregate(**sums)
     removed = Item.objects.filter(ledger_id=run.ledger_id, state=Item.State.REMOVED).count()
-    return {state: totals[f"all_{state}"] for state in Item.COUNTED} | {"removed": removed}
+    return Batch.totals(run.ledger_id) | {"removed": removed}
 
 
 def effect_counts(run: Run) -> dict[str, int]:
