@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ledger.spreadsheet import cell
 from runsconsole.demo.scenarios.contracts.clauses import Document
 
 
@@ -48,7 +49,7 @@ def table(documents: Sequence[Document]) -> str:
     writer = csv.writer(text)
     writer.writerow(["document", "line", "kind", "text"])
     writer.writerows(
-        [_as_text(document.name), clause.line, clause.kind, _as_text(clause.text)]
+        [cell(document.name), clause.line, clause.kind, cell(clause.text)]
         for document in documents
         for clause in document.clauses
     )
@@ -74,8 +75,3 @@ def _by_kind(documents: Sequence[Document]) -> list[str]:
 
 def _listed(reasons: Mapping[str, str]) -> list[str]:
     return [f"- {name}: {reason}" for name, reason in sorted(reasons.items())]
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that begins like a formula."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
