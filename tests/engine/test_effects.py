@@ -4,10 +4,7 @@ from ledger.errors import Invalid
 from ledger.models import Effect
 from runs import testing
 from runsconsole import FailClosed, NotSent, Rejected, effect
-
-
-def posting(post):
-    return lambda run: run.effect("Post", post, "A")
+from tests.engine.flows import posting
 
 
 @pytest.mark.both_databases
