@@ -1,3 +1,4 @@
+from ledger.models import Blocker, Effect
 from runs import credentials
 from runs.starting import start
 from runsconsole import workflow
@@ -34,3 +35,15 @@ def test_a_ready_made_write_is_looked_up_after_a_crash_and_undone_by_its_result(
         ("DELETE", "/charges/7"),
     ]
     assert {request.headers["Authorization"] for request in web.seen} == {"Bearer sesame-123"}
+
+
+def test_a_write_in_doubt_is_explained_without_the_name_of_a_class(engine, web):
+    charge = http_effect("Charge with no lookup", url=f"{web.url}/charges")
+    web.reply = (502, "", {})
+
+    run = engine.play(lambda run: run.effect("Charge", charge, {"cents": 5}))
+
+    said = f"{Blocker.objects.get().message} {Effect.objects.get().attempts}"
+    assert run.cause == "unknown_effect"
+    assert "It may have taken effect." in said
+    assert "OutcomeUnknown" not in said
