@@ -4,6 +4,7 @@ import sys
 import types
 
 import pytest
+from django.core.management import find_commands
 
 from runs.authoring.context import Context
 from runs.authoring.workflows import Workflow, registry
@@ -44,6 +45,13 @@ def test_the_reference_covers_every_call():
     reference = (ROOT / "docs/workflows.md").read_text()
     calls = [name for name, it in vars(Context).items() if callable(it) and name[0] != "_"]
     assert [name for name in calls if f".{name}(" not in reference] == []
+
+
+def test_the_page_of_commands_covers_every_command():
+    page = (ROOT / "docs/commands.md").read_text()
+    commands = find_commands(str(ROOT / "runsconsole/management"))
+    assert "start" in commands
+    assert [name for name in commands if not re.search(f"`{name}[ `]", page)] == []
 
 
 @pytest.mark.parametrize(
