@@ -103,14 +103,17 @@ def marked_in(value: Any) -> list[Any]:
     """The values of the marked fields at any depth."""
     if isinstance(value, marked.Marked):
         return [value.value]
-    own = dict(value) if isinstance(value, BaseModel) else fields_of(value)
-    if own is not None:
-        value = marked.fields(value, own)
-    if isinstance(value, Mapping):
-        value = list(value.values())
-    if isinstance(value, list | tuple | set | frozenset | deque):
-        return [found for each in value for found in marked_in(each)]
-    return []
+    if type(value) is dict:
+        value = value.values()
+    elif type(value) is not list:
+        own = dict(value) if isinstance(value, BaseModel) else fields_of(value)
+        if own is not None:
+            value = marked.fields(value, own).values()
+        elif isinstance(value, Mapping):
+            value = value.values()
+        elif not isinstance(value, list | tuple | set | frozenset | deque):
+            return []
+    return [found for each in value if type(each) not in _PLAIN for found in marked_in(each)]
 
 
 def learn(value: Any) -> None:

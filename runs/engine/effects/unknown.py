@@ -55,7 +55,7 @@ class Doubt:
     def _last_word(self) -> str:
         last = self.effect.attempts[-1]
         if "restored" in last:
-            return last["detail"]
+            return str(last["detail"])
         if "ended" not in last:
             return "Its worker stopped before a reply was recorded."
         return f"The last attempt reported: {last.get('detail', 'no reply.')}"

@@ -31,6 +31,8 @@ class Write:
 
     def stored_arguments(self) -> str:
         """Kept whole, as a lookup or an undo may come when the workflow is long past the call."""
+        if self.undoes and '"sealed"' in self.undoes.arguments:
+            return self.undoes.arguments  # An undo need not repeat the marks of its write.
         names = self.definition.parameters[: len(self.args)]
         args, kwargs = self.marked_arguments()
         try:
