@@ -21,13 +21,17 @@ def find_approval(given: UUID | str) -> Approval:
     return _find(Approval.objects.all(), given, "approval")
 
 
+def id_span(text: str) -> tuple[UUID, UUID] | None:
+    """The first and last id that start with the text, if it is eight or more characters of one."""
+    digits = text.lower().replace("-", "")
+    if not re.fullmatch(r"[0-9a-f]{8,32}", digits):
+        return None
+    return UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))
+
+
 def _find(rows: QuerySet[M], given: Any, noun: str) -> M:
-    """By the whole id, or by eight or more of its first characters."""
-    digits = str(given).strip().lower().replace("-", "")
-    found = []
-    if re.fullmatch(r"[0-9a-f]{8,32}", digits):
-        span = UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))
-        found = list(rows.filter(pk__range=span)[:2])
+    span = id_span(str(given).strip())
+    found = list(rows.filter(pk__range=span)[:2]) if span else []
     if len(found) > 1:
         raise NotFound(f"More than one {noun} starts with {given}; give the whole id.")
     if not found:

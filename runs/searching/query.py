@@ -1,9 +1,7 @@
 """Turns a filter into the runs that a person may see."""
 
-import re
 from functools import cached_property
 from typing import Any
-from uuid import UUID
 
 from django.contrib.auth import get_user_model
 from django.db.models import Case, Count, Q, QuerySet, When
@@ -12,6 +10,7 @@ from approvals import roles
 from approvals.models import Role
 from ledger.models import Effect, Item
 from runs.authoring.workflows import registry
+from runs.lookup import id_span
 from runs.metrics import populations
 from runs.models import Run
 from runs.searching import keys, paging
@@ -151,8 +150,8 @@ class Search:
 
 def _mentions(text: str) -> Q:
     found = json_holds("input", text) | holds("goal", text) | Q(start_key=text) | Q(workflow=text)
-    if re.fullmatch(r"[0-9a-f]{8,32}", digits := text.lower().replace("-", "")):
-        found |= Q(pk__range=(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))))
+    if span := id_span(text):
+        found |= Q(pk__range=span)
     return found
 
 
