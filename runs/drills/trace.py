@@ -17,6 +17,7 @@ from runs.drills import altering
 from runs.drills.faults import Fault, shape_of
 from runs.drills.sightings import Sighting
 from runs.engine.calls import Call
+from runs.engine.effects.sending import storable
 from runs.engine.passes import Pass
 from runs.engine.stops import LeaseLost
 from runs.models import Run
@@ -65,6 +66,8 @@ class Trace:
         self.crashed: Pass | None = None
         self.drift = ""
         """Becomes "shown" once a probe has answered with a changed value, or "impossible"."""
+        self.true_result: str | None = None
+        """Of the write whose reply was given another shape."""
         self.writes_since_fault: list[Record] = []
         self.lagging: dict[str, float] = {}
         """By place, the real time until which a receiver may rightly not show a write."""
@@ -129,6 +132,7 @@ class Trace:
         if call.kind == "assumption":
             return self._probed(record, value)
         if value is not None and self.strikes("reply", call.turn.run, call.path):
+            self.true_result = storable(record.effect.fn, value)[0] if record.effect else None
             return altering.reshaped(value)
         return value
 

@@ -8,7 +8,7 @@ from typing import Any
 from approvals.models import Approval
 from ledger import clock
 from ledger.errors import Invalid
-from ledger.models import Blocker
+from ledger.models import Blocker, Effect
 from runs import signalling, starting, testing
 from runs.causes import Cause
 from runs.drills import observing, scratch
@@ -59,6 +59,10 @@ class Trial:
                 stop = blocker.cause, self.trace.shape(run, blocker.path)
                 self.stops[stop] = blocker
                 self.records_at[stop] = self.trace.records.get((run.pk, blocker.path))
+        if self.trace.true_result and (victim := self.trace.victim):
+            # Its undo needs what the receiver really answered.
+            write = Effect.objects.filter(ledger=victim.call.turn.run.ledger_id)
+            write.filter(path=victim.call.path).update(result=self.trace.true_result)
         if self.setup.observer:
             after = plain(_users("observer", self.setup.observer))
             self.measures = observing.added(before, after).measures()

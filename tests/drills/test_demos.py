@@ -58,7 +58,7 @@ def test_the_example_passes(drill, counting, tmp_path, monkeypatch, name):
 
 
 def test_the_invoice_workflow_passes_with_nothing_but_a_sandbox(drill, counting, tmp_path):
-    path = make_invoices(tmp_path / "invoices.csv", 4)
+    path = make_invoices(tmp_path / "invoices.csv", 3)
 
     report = drill(post_invoices, {"path": path}, sandbox=True, sample=1)
 

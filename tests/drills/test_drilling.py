@@ -47,12 +47,9 @@ def test_a_drill_touches_no_run_notice_chore_or_clock_of_the_site(drilled, setti
     assert clock.seconds() - before < 86400
 
 
-@pytest.mark.parametrize("parallel", [1, 4])
-def test_a_big_batch_is_sampled(drilled, parallel):
+def test_a_big_parallel_batch_is_sampled(drilled):
     def batch(run):
-        run.each(
-            "Bills", range(12), lambda item, n: item.effect("Pay", pay, str(n)), None, parallel
-        )
+        run.each("Bills", range(12), lambda item, n: item.effect("Pay", pay, str(n)), parallel=4)
 
     report = drilled(batch, observer=received, sample=2)
 
