@@ -5,7 +5,7 @@ from typing import Any
 from approvals.models import Approval
 from ledger import clock
 from runs.engine import gate, lease, sql
-from runs.engine.effects import lookup, permission
+from runs.engine.effects import lookup, outcome, permission
 from runs.engine.writer import Writer
 
 
@@ -51,6 +51,7 @@ def _single_use() -> None:
         return None if effect.is_in_place else write.call.turn.writer.unfenced(given.first)
 
     _replace(permission, "approved_repeat", any_repeat)
+    _replace(outcome, "_may_back_off_in_doubt", lambda write, effect, _: any_repeat(write, effect))
     _replace(gate, "take", lambda *_: True)
 
 
