@@ -111,6 +111,12 @@ def _is_running(name: str) -> bool:
         return False
 
 
+def living() -> set[str]:
+    """The workers that have reported within a lease, less those whose lock proves them dead."""
+    # With the last worker gone, nobody is left to write its death down.
+    return {name for name in Worker.alive().values_list("name", flat=True) if not is_dead(name)}
+
+
 def notice_deaths() -> None:
     """Write down the deaths that this machine can prove, for the workers of all machines."""
     names = [path.stem for path in _folder().glob("*.lock")]

@@ -3,9 +3,9 @@
 from typing import cast
 
 from ledger.models import Batch
-from runs.engine.presence import is_dead
+from runs.engine.presence import living
 from runs.handoff.shape import ItemCounts
-from runs.models import Run, Worker
+from runs.models import Run
 from runs.states import State
 
 
@@ -15,6 +15,5 @@ def item_counts(run: Run) -> ItemCounts:
 
 def liveness(run: Run) -> tuple[bool, bool]:
     """Whether any worker is alive, and whether the run is held by one that is not."""
-    # With the last worker gone, nobody else is left to write its death down.
-    alive = {name for name in Worker.alive().values_list("name", flat=True) if not is_dead(name)}
+    alive = living()
     return bool(alive), run.state == State.RUNNING and (run.stalled or run.worker not in alive)

@@ -10,8 +10,8 @@ from approvals import roles
 from approvals.models import Role
 from ledger.errors import NotAllowed, NotFound
 from runs import disk
-from runs.engine.presence import is_dead
-from runs.models import Run, Worker
+from runs.engine.presence import living
+from runs.models import Run
 
 M = TypeVar("M", bound=Model)
 
@@ -30,8 +30,7 @@ class Visitor:
     @cached_property
     def workers(self) -> set[str]:
         """The names of the workers that are alive."""
-        # With the last worker gone, nobody is left to write its death down.
-        return {name for name in Worker.alive().values_list("name", flat=True) if not is_dead(name)}
+        return living()
 
     @cached_property
     def disk_is_full(self) -> bool:
@@ -52,8 +51,7 @@ class Visitor:
         self, rows: QuerySet[M], role: str = Role.VIEWER, by: str = "workflow"
     ) -> QuerySet[M]:
         """Only the rows of workflows for which this person holds the role."""
-        workflows = roles.workflows_for(self.grants, role)
-        return rows if workflows is None else rows.filter(**{f"{by}__in": workflows})
+        return roles.within(rows, roles.workflows_for(self.grants, role), by)
 
     def runs(self, role: str = Role.VIEWER) -> QuerySet[Run]:
         return self.limit(Run.objects.all(), role)
