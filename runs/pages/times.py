@@ -5,6 +5,7 @@ from datetime import datetime
 from django.utils import timezone
 
 from ledger import clock
+from ledger.text import counted
 
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 
@@ -13,8 +14,7 @@ def duration(seconds: float) -> str:
     for unit, size in _UNITS:
         # "90 minutes" says more than "1 hour".
         if round(seconds, 3) >= (2 * size if unit in ("day", "hour") else size):
-            count = round(seconds / size)
-            return f"{count:,} {unit}{'' if count == 1 else 's'}"
+            return counted(round(seconds / size), unit)
     return f"{max(seconds, 0) * 1000:.0f} ms"
 
 
