@@ -31,8 +31,14 @@ class DecisionCommand(ConsoleCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         approval = self.decide(options["approval"], acting_user(options), options["reason"])
         run = Run.objects.get(ledger=approval.ledger_id)
+        restarts = list(run.restarts.all()) if approval.action == "restart" else []
         self.answer(
-            {"approval": views.approval(approval), "run": views.run_brief(run)},
+            {
+                "approval": views.approval(approval),
+                "run": views.run_brief(run),
+                "new_run": views.run_brief(restarts[0]) if restarts else None,
+            },
             f"{approval.title}. {policy.fate(approval)}",
             f"The run {run.id} is now {State(run.state).label.lower()}.",
+            *(f"The new run is {new.id}." for new in restarts),
         )

@@ -10,6 +10,22 @@ from runs.recovery import actions
 from runs.recovery.request import ACTIONS, Request
 from runsconsole.terminal.command import ConsoleCommand, acting_user, add_run, add_user
 
+_READ_BY = {
+    "input": ("replace_input", "change_rule", "restart"),
+    "result": ("confirm_effect", "override", "answer"),
+}
+
+
+def _refuse_unread(request: Request) -> None:
+    """Or the run would go on without the value that the person believes it has."""
+    actions.check(request)
+    for part, readers in _READ_BY.items():
+        if getattr(request, part) is not None and request.action not in readers:
+            also = ", answer" if part == "input" else ""
+            raise Invalid(
+                f"{request.action} does not read --{part}. These do: {', '.join(readers)}{also}."
+            )
+
 
 class Command(ConsoleCommand):
     help = "Take a recovery action or, at tier 3, ask a reviewer for it."
@@ -27,15 +43,18 @@ class Command(ConsoleCommand):
         add("--preview", action="store_true", help="say what it would do, and change nothing")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        run, given = find_run(options["run"]), options["input"]
+        run, given, result = find_run(options["run"]), options["input"], options["result"]
+        if options["action"] == "answer" and result is None:
+            given, result = None, given
         request = Request(
             action=options["action"],
             reason=options["reason"],
             step=options["step"],
             items=tuple(options["item"]),
             input=None if given is None else parse_json(given, "--input"),
-            result=options["result"],
+            result=result,
         )
+        _refuse_unread(request)
         if options["preview"]:
             self._preview(run, request)
         elif options["user"] is None:
