@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar, overload
 
 from runs.authoring.effects import EffectDefinition
+from runs.authoring.errors import WorkflowMistake
 from runs.authoring.results import Artifact, Results, Verdict
 from runs.authoring.secrets import Secret
 from runs.authoring.steps import NO_DEFAULT
@@ -19,6 +20,14 @@ T = TypeVar("T")
 
 ArtifactKind: TypeAlias = Literal["draft", "working", "deliverable"]
 Tolerance: TypeAlias = float | Decimal | Callable[[Any, Any], bool]
+
+
+def _first_two(call: str, second: str, args: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
+    """A call's own two arguments. Given by position, they leave their names to the callee."""
+    wanted = ("name", second)[len(args) :]
+    if missing := [word for word in wanted if word not in named]:
+        raise WorkflowMistake(f"run.{call}(name, {second}, ...) lacks its {missing[0]}.")
+    return [*args[:2], *map(named.pop, wanted)]
 
 
 class Context(ABC):
@@ -33,9 +42,12 @@ class Context(ABC):
     def step(self, name: str, fn: Callable[P, Awaitable[R]], /, *a: P.args, **k: P.kwargs) -> R: ...
     @overload
     def step(self, name: str, fn: Callable[P, R], /, *a: P.args, **k: P.kwargs) -> R: ...
-    def step(self, name: str, fn: Callable[..., Any], /, *a: Any, **k: Any) -> Any:
+    @overload
+    def step(self, name: str, *, fn: Callable[..., Any], **k: Any) -> Any: ...
+    def step(self, /, *a: Any, **k: Any) -> Any:
         """Call a function that only reads or computes, and record its result."""
-        return self._step(name, fn, a, k)
+        name, fn = _first_two("step", "fn", a, k)
+        return self._step(name, fn, a[2:], k)
 
     @overload
     def effect(
@@ -43,9 +55,12 @@ class Context(ABC):
     ) -> R: ...
     @overload
     def effect(self, name: str, eff: EffectDefinition[P, R], /, *a: P.args, **k: P.kwargs) -> R: ...
-    def effect(self, name: str, eff: EffectDefinition[..., Any], /, *a: Any, **k: Any) -> Any:
+    @overload
+    def effect(self, name: str, *, eff: EffectDefinition[..., Any], **k: Any) -> Any: ...
+    def effect(self, /, *a: Any, **k: Any) -> Any:
         """Record the intent, make the write, and record its outcome."""
-        return self._effect(name, eff, a, k)
+        name, eff = _first_two("effect", "eff", a, k)
+        return self._effect(name, eff, a[2:], k)
 
     @abstractmethod
     def _step(
@@ -84,7 +99,6 @@ class Context(ABC):
         self,
         name: str,
         probe: Callable[..., Awaitable[R]] | Callable[..., R],
-        /,
         *args: Any,
         tolerance: Tolerance | None = None,
         max_age: float | None = None,
@@ -100,12 +114,12 @@ class Context(ABC):
 
     @abstractmethod
     def review(
-        self, name: str, artifact: Artifact | str, *, evidence: Mapping[str, Any] | None = None
+        self, name: str, artifact: object, *, evidence: Mapping[str, Any] | None = None
     ) -> Verdict:
         """Stop for a reviewer's verdict on a draft."""
 
     @abstractmethod
-    def ask(self, name: str, schema: type[T], *, prompt: str = "") -> T:
+    def ask(self, name: str, schema: type[T] | Mapping[str, Any], *, prompt: str = "") -> T:
         """Stop for typed input from an operator."""
 
     @abstractmethod
@@ -122,8 +136,13 @@ class Context(ABC):
     def child(self, name: str, workflow: Workflow[R], /, **given: Any) -> R: ...
     @overload
     def child(self, name: str, workflow: str, /, **given: Any) -> Any: ...
-    def child(self, name: str, workflow: Workflow[Any] | str, /, **given: Any) -> Any:
+    @overload
+    def child(self, name: str, *, workflow: Workflow[Any] | str, **given: Any) -> Any: ...
+    def child(self, /, *a: Any, **given: Any) -> Any:
         """Start a dependent run, wait for it, and return its result."""
+        if len(a) > 2:
+            raise WorkflowMistake("run.child takes the child's input by name, as in path=path.")
+        name, workflow = _first_two("child", "workflow", a, given)
         return self._child(name, workflow, given)
 
     @abstractmethod
@@ -141,10 +160,10 @@ class Context(ABC):
     def artifact(
         self,
         name: str,
-        content: str | bytes | Callable[[], str | bytes],
+        content: object,
         kind: ArtifactKind = "working",
         *,
         partial: bool = False,
         validate: Callable[[Any], bool] | None = None,
     ) -> Artifact:
-        """Keep an output, with a version and a digest."""
+        """Keep text, bytes or data, or what a function makes, with a version and a digest."""

@@ -1,10 +1,14 @@
 """`run.artifact`: versioned outputs, which a resume reuses, validates or regenerates."""
 
+import dataclasses
 import hashlib
+import json
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
 from django.db.models import Max
+from pydantic import BaseModel
 
 from ledger import clock, hidden
 from ledger.models import Artifact, Checkpoint
@@ -16,7 +20,9 @@ from runs.engine import assumptions, basis, failures
 from runs.engine.calls import Call
 from runs.engine.invoking import invoke
 from runs.models import Run
-from runs.values.codec import MAX_VALUE_BYTES
+from runs.values.codec import MAX_VALUE_BYTES, UNTYPED
+from runs.values.plain import plain
+from runs.values.tagged import Unstorable
 
 Fate = Artifact.Fate
 Content = str | bytes
@@ -24,13 +30,14 @@ Content = str | bytes
 
 def keep(
     call: Call,
-    content: Content | Callable[[], Content],
+    given: object,
     kind: str,
     partial: bool,
     validate: Callable[[Any], bool] | None,
 ) -> results.Artifact:
     if kind not in Artifact.Kind.values:
         raise WorkflowMistake(f"An artifact's kind is draft, working or deliverable, not {kind!r}.")
+    content = given if callable(given) else _as_content(given)
     turn = call.turn
     saved, row = turn.journal.checkpoints.get(call.path), turn.journal.artifacts.get(call.path)
     if saved and row:
@@ -48,7 +55,7 @@ def keep(
                 return results.Artifact(row.name, row.version, row.digest, body)
             call.redo_because = "it no longer passes its validation"
     assumptions.go_live(call.scope)
-    body = _run(call, content) if callable(content) else content
+    body = _as_content(_run(call, content)) if callable(content) else content
     call.takes(_digest(body))
     if not _is_valid(call, validate, body):
         raise failures.stop_for(call, Hold(f"{call.name} does not pass its validation."))
@@ -76,9 +83,23 @@ def _note_reuse(call: Call, row: Artifact, fate: Fate) -> None:
         call.turn.renewed.append((Artifact, row.pk, {"fate": fate}))
 
 
+def _as_content(given: object) -> Content:
+    """Data becomes JSON text, with sorted keys so that equal data has one digest."""
+    if isinstance(given, str | bytes):
+        return given
+    is_data = isinstance(given, dict | list | tuple | int | float | Decimal | BaseModel)
+    if not (is_data or dataclasses.is_dataclass(given)):
+        raise WorkflowMistake(
+            f"An artifact holds text, bytes or data for JSON, not a {type(given).__name__}."
+        )
+    try:
+        UNTYPED.dumps(given)  # refuses the objects that `plain` would only name
+    except Unstorable as error:
+        raise WorkflowMistake(f"An artifact cannot hold this data: {error}.") from None
+    return json.dumps(plain(given, hide=True), indent=2, sort_keys=True, ensure_ascii=False)
+
+
 def _raw(content: Content) -> bytes:
-    if not isinstance(content, str | bytes):
-        raise WorkflowMistake(f"An artifact holds text or bytes, not a {type(content).__name__}.")
     return content.encode("utf-8", "surrogatepass") if isinstance(content, str) else content
 
 

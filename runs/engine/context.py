@@ -87,6 +87,10 @@ class LiveContext(Context):
             return fn(LiveContext(scope, self._narrowing), item)
 
         keys = (key, former_key)
+        if not all(each is None or callable(each) for each in keys):
+            raise WorkflowMistake(
+                f"The key of {name} is a function of the item, as in key=lambda item: item.id."
+            )
         return self._do(
             name,
             "batch",
@@ -101,7 +105,6 @@ class LiveContext(Context):
         self,
         name: str,
         probe: Callable[..., Awaitable[R]] | Callable[..., R],
-        /,
         *args: Any,
         tolerance: Tolerance | None = None,
         max_age: float | None = None,
@@ -121,11 +124,11 @@ class LiveContext(Context):
         return LiveContext(self._scope, assumptions)
 
     def review(
-        self, name: str, artifact: Artifact | str, *, evidence: Mapping[str, Any] | None = None
+        self, name: str, artifact: object, *, evidence: Mapping[str, Any] | None = None
     ) -> Verdict:
         return self._do(name, Kind.REVIEW, lambda c: people.review(c, artifact, evidence or {}))
 
-    def ask(self, name: str, schema: type[T], *, prompt: str = "") -> T:
+    def ask(self, name: str, schema: type[T] | Mapping[str, Any], *, prompt: str = "") -> T:
         answer: T = self._do(name, Kind.ASK, lambda call: people.ask(call, schema, prompt))
         return answer
 
@@ -155,7 +158,7 @@ class LiveContext(Context):
     def artifact(
         self,
         name: str,
-        content: str | bytes | Callable[[], str | bytes],
+        content: object,
         kind: ArtifactKind = "working",
         *,
         partial: bool = False,

@@ -9,15 +9,14 @@ from ledger.models import Checkpoint
 from ledger.text import clean
 from runs.authoring.results import Artifact, Verdict
 from runs.causes import Cause
-from runs.engine import assumptions, gate
+from runs.engine import assumptions, gate, questions
 from runs.engine.calls import Call
 from runs.models import Run
-from runs.values.codec import Codec
 from runs.values.plain import shown
 from runs.values.tagged import Unstorable
 
 
-def review(call: Call, draft: Artifact | str, evidence: Mapping[str, Any]) -> Verdict:
+def review(call: Call, draft: object, evidence: Mapping[str, Any]) -> Verdict:
     call.takes([draft.digest if isinstance(draft, Artifact) else draft, evidence])
     earlier = call.turn.journal.checkpoints.get(call.path)
     # A new direction outlives the draft that prompted it. Only a yes can go stale.
@@ -57,19 +56,23 @@ def _keep(run: Run, call: Call, decision: Approval) -> dict[str, Any] | None:
 
 
 def ask(call: Call, schema: Any, prompt: str) -> Any:
-    codec = Codec(schema)
+    codec, form = questions.read_schema(call.name, schema)
     call.takes(prompt)
     if saved := call.saved():
         return call.value_of(saved.value, codec)
     message = prompt or f"{call.name} needs an answer."
     if call.prior and call.supplied_by:
         try:
-            stored = codec.dumps(codec.from_json(call.supplied or "null"))
+            answer = codec.from_json(call.supplied or "null")
+            if form and (why := questions.misfit(form, answer)):
+                raise Unstorable(why)
+            stored = codec.dumps(answer)
         except Unstorable as error:
             message += f" The last answer was not accepted: {error}."
         else:
             call.record(stored, call.supplied_by)
             return codec.loads(stored)
     assumptions.go_live(call.scope)
-    form = codec.adapter.json_schema() if codec.adapter else {}
+    if form is None:
+        form = codec.adapter.json_schema() if codec.adapter else {}
     raise call.stop(Cause.QUESTION, message, detail={"schema": form, "marked": codec.holds_marks})

@@ -51,7 +51,10 @@ def ask(
     if value is ABSENT:
         return Finding("absent", asked_at, attempts)
     # False most likely means "not found". Taking it for a result would lose the write.
-    if value is None or value is False:
+    if value is False:
+        detail = 'The lookup cannot tell: it returned False, and only ABSENT means "not there".'
+        return Finding("cannot tell", asked_at, attempts, detail=detail)
+    if value is None:
         return Finding("cannot tell", asked_at, attempts, detail="The lookup cannot tell.")
     return Finding("found", asked_at, attempts, *storable(definition.fn, value))
 
@@ -67,6 +70,8 @@ def record(
         return effect, quiet_at, proof
     if finding.answer == "found":
         effect.result = finding.result
+        if finding.detail:
+            effect.attempts[-1]["detail"] = f"the lookup found it, but {finding.detail}"
         effect.settle(effect.open_attempts[-1], Outcome.HAPPENED, "lookup")
         message = f"The lookup found {effect}: it happened, and is not sent again."
     elif finding.answer == "absent" and proof and finding.asked_at >= quiet_at:

@@ -1,6 +1,5 @@
 """Actions that let the same run go on as it is."""
 
-import jsonschema
 from django.db.models import Q
 
 from ledger import clock
@@ -9,12 +8,11 @@ from ledger.models import Assumption, Blocker, Checkpoint
 from ledger.models.root import CURRENT
 from runs import inputs, standing
 from runs.causes import Cause
-from runs.engine import drift
+from runs.engine import drift, questions
 from runs.recovery import gathering
 from runs.recovery.doing.deed import Deed
 from runs.recovery.rules.going_on import RESUMABLE, RETRYABLE
 from runs.states import State
-from runs.values.plain import plain
 
 
 def resume(deed: Deed) -> None:
@@ -65,10 +63,6 @@ def answer(deed: Deed) -> None:
     if deed.request.result is None:
         raise Invalid("Give the answer as the result, in JSON.")
     given = inputs.parse_json(deed.request.result, "The answer")
-    validator = jsonschema.Draft202012Validator(
-        deed.option.stopped.detail["schema"], format_checker=jsonschema.FormatChecker()
-    )
-    if error := jsonschema.exceptions.best_match(validator.iter_errors(plain(given))):
-        where = ".".join(map(str, error.absolute_path))
-        raise Invalid(f"The answer does not fit: {f'{where}: ' if where else ''}{error.message}.")
+    if why := questions.misfit(deed.option.stopped.detail["schema"], given):
+        raise Invalid(f"The answer does not fit: {why}.")
     deed.supply(deed.request.result)

@@ -33,6 +33,8 @@ def resume(facts: Facts, request: Request) -> Option:
     if facts.state != State.PAUSED and not facts.pausing and not facts.stuck_on(RESUMABLE):
         if facts.stuck_on(causes.UNKNOWN):
             raise Unavailable(_IN_DOUBT)
+        if facts.stuck_on({Cause.QUESTION}):
+            raise Unavailable("It has asked a question. Use the action answer.")
         if facts.in_state("blocked", "failed"):
             raise Unavailable("Resuming would not end what it is stopped at.")
         raise Unavailable(f"The run is {State(facts.state).label.lower()}, and needs no resume.")
