@@ -6,6 +6,7 @@ import enum
 import inspect
 import time
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -29,6 +30,8 @@ class Absent(enum.Enum):
 
 
 ABSENT: Final = Absent.ABSENT
+
+in_workflow = ContextVar("in_workflow", default=False)
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,7 @@ class EffectDefinition(Generic[P, R]):
         self.parameters = [each.name for each in given if each.kind <= each.POSITIONAL_OR_KEYWORD]
         self.__doc__ = self.fn.__doc__
         self.made_at = _caller()
+        self.belongs_to_a_run = in_workflow.get() and "<" in self.source
         twin = _defined.get((self.source, self.label))
         if twin and "<" in self.source and twin.made_at != self.made_at:
             _ambiguous.add((self.source, self.label))

@@ -11,8 +11,9 @@ from ledger.errors import Refused
 from ledger.hidden import hiding
 from ledger.models import Effect
 from runs import catalog, standing
-from runs.authoring.effects import find_effect
+from runs.engine.definitions import Definitions
 from runs.engine.effects import evidence, lookup
+from runs.engine.execution import play
 from runs.engine.invoking import completed
 from runs.locking import locked
 from runs.models import Run
@@ -31,14 +32,14 @@ def look_up_next(worker: str) -> bool:
         return False
     with suppress(Refused):  # reported below, as code that is not loaded
         catalog.load()
-    definition = find_effect(effect.source, effect.label)
+    undoes = Effect.objects.filter(ledger_id=effect.ledger_id, key=effect.undoes).first()
+    definition = Definitions(Run.objects.get(ledger_id=effect.ledger_id), play).of(effect, undoes)
     # Put off, not cleared: should this worker die, another does it.
     later = clock.after(60 + (definition.timeout if definition else 0))
     if not due().filter(pk=effect.pk).update(lookup_due_at=later):
         return True
     finding = None
     if definition and effect.is_open:
-        undoes = Effect.objects.filter(ledger_id=effect.ledger_id, key=effect.undoes).first()
         limit = definition.timeout
         observed = partial(observed_lookup, effect)
         finding = lookup.ask(

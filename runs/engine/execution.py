@@ -11,11 +11,13 @@ from ledger.hidden import hiding
 from ledger.models import Artifact, Blocker, Item
 from ledger.models.item import LEFT_OUT
 from runs import catalog, disk, inputs, standing
+from runs.authoring.effects import in_workflow
 from runs.causes import Cause
 from runs.engine import batches, children, entering, lease, rollback
 from runs.engine.calls import Call
 from runs.engine.chunks import chunks
 from runs.engine.context import LiveContext
+from runs.engine.definitions import Definitions
 from runs.engine.passes import OWN_CODE, Pass, own_code_seconds
 from runs.engine.scope import Scope
 from runs.engine.stops import Close, Halt, Interrupted, LeaseLost, Pause, Stop, Yield
@@ -79,12 +81,16 @@ def _call_workflow(root: Scope) -> str:
     try:
         if run.rolling_back:
             catalog.load()
-            return rollback.roll_back(root)
+            return rollback.roll_back(root, Definitions(run, play))
         turn.workflow = workflow = catalog.find(run.workflow)
         given = inputs.check(workflow, tagged.loads(run.input))
     except Refused as error:
         raise Call(root, "", run.workflow, "").stop(Cause.ERROR, str(error)) from None
-    return codec_of(workflow.fn).dumps(workflow.fn(LiveContext(root), **given))
+    token = in_workflow.set(True)
+    try:
+        return codec_of(workflow.fn).dumps(workflow.fn(LiveContext(root), **given))
+    finally:
+        in_workflow.reset(token)
 
 
 def _conclude(run: Run, turn: Pass, outcome: str | Pause) -> Run:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from ledger import clock, conf
 from ledger.models import Blocker
+from runs.authoring.effects import EffectDefinition
 from runs.authoring.workflows import Workflow
 from runs.engine.interceptor import Interceptor
 from runs.engine.journal import Journal
@@ -52,6 +53,8 @@ class Pass:
         self.dry = dry
         """A rehearsal: it stops before all new work and writes nothing."""
         self.would_stop: list[tuple[Scope, Blocker | None]] = []
+        self.definitions: dict[str, EffectDefinition[..., Any]] = {}
+        """In a rehearsal, the effect that each path was called with."""
         # The fence is in the high bits, so the order holds across passes without a query.
         self._seq = itertools.count((run.fence << 32) + 1)
 

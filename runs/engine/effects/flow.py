@@ -15,6 +15,8 @@ from runs.values import tagged
 
 def run_effect(write: Write) -> Any:
     call = write.call
+    if call.turn.dry:
+        call.turn.definitions[call.path] = write.definition
     if write.definition.marked:
         tagged.learn(tagged.marked_in(write.marked_arguments()))
     call.takes([*write.args, write.kwargs] if write.kwargs else write.args, write.definition)
