@@ -154,7 +154,8 @@ def test_a_planted_secret_is_in_no_table_log_page_export_or_traceback(
     scan("recovered", everything=False)
 
     assert received == [(TOKEN, f"checked {NEW_IBAN}", BORN, CODE, ANSWER)]
-    assert "No account <hidden>" in seen["blocked", "log"]
+    assert "<hidden>') was refused with <credential bank>" in seen["blocked", "log"]
+    assert "No account <hidden>" in seen["blocked", "runsconsole_audit_event"]
     assert "Cannot look for" in seen["blocked", "runsconsole_blocker"]
     assert "payroll" in seen["blocked", "notices"]
     assert any("/reviews/" in place and "Payee" in text for (_, place), text in seen.items())
