@@ -7,6 +7,7 @@ the name of its connection, which takes no space and is seen from every machine.
 import logging
 import math
 import shutil
+import time
 from pathlib import Path
 
 from django.db import Error, ProgrammingError, connection, transaction
@@ -20,6 +21,8 @@ FULL = (
     "Nothing recorded is lost, and they go on by themselves once there is room."
 )
 ROOM_KB = 1024
+# A write may be too large for the room that there is. Its run must not spin.
+PAUSE_SECONDS = 3
 _SIGN = "runsconsole: disk full"
 
 
@@ -27,7 +30,7 @@ class Seen:
     """What this process has found."""
 
     full = False
-    last_full_at = -math.inf
+    last_full_at = refused_at = -math.inf
 
 
 def is_full() -> bool:
@@ -56,16 +59,18 @@ def caused(error: BaseException) -> bool:
 def note(error: BaseException) -> bool:
     """For workers. Returns whether a full disk caused the error."""
     if found := caused(error):
+        Seen.refused_at = time.monotonic()
         _found(full=True)
     return found
 
 
 def has_room() -> bool:
     """For workers, before they take on work. It costs a query only while the disk is full."""
+    just_refused = time.monotonic() < Seen.refused_at + PAUSE_SECONDS
     if connection.vendor != "postgresql":
-        _found(full=_file_lacks_room())
+        _found(full=_file_lacks_room() or just_refused)
     elif Seen.full:
-        _found(full=_server_lacks_room())
+        _found(full=_server_lacks_room() or just_refused)
     return not Seen.full
 
 

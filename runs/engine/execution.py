@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
 from django.db import connection
@@ -21,6 +22,7 @@ from runs.engine.definitions import Definitions
 from runs.engine.passes import OWN_CODE, Pass, own_code_seconds
 from runs.engine.scope import Scope
 from runs.engine.stops import Close, Halt, Interrupted, LeaseLost, Pause, Stop, Yield
+from runs.engine.watchdog import watched
 from runs.models import Run
 from runs.states import State
 from runs.telemetry.observing import observed_pass, pass_ended
@@ -49,11 +51,11 @@ def _execute(turn: Pass) -> None:
             return
         log.warning("Run %s lost the database: %s", turn.run.id, cause)
         connection.close()
-        lease.give_up(turn.run, f"Its worker lost the database ({cause}).")
+        watched(partial(lease.give_up, turn.run, f"Its worker lost the database ({cause})."))
     else:
         pass_ended(run)
         if run.tell_parent:
-            children.tell_parent(run)
+            watched(partial(children.tell_parent, run))
 
 
 @hiding()
