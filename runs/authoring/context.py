@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar, overload
 
@@ -43,7 +44,7 @@ class Context(ABC):
     @overload
     def step(self, name: str, fn: Callable[P, R], /, *a: P.args, **k: P.kwargs) -> R: ...
     @overload
-    def step(self, name: str, *, fn: Callable[..., Any], **k: Any) -> Any: ...
+    def step(self, /, name: str, *, fn: Callable[..., Any], **k: Any) -> Any: ...
     def step(self, /, *a: Any, **k: Any) -> Any:
         """Call a function that only reads or computes, and record its result."""
         name, fn = _first_two("step", "fn", a, k)
@@ -56,7 +57,7 @@ class Context(ABC):
     @overload
     def effect(self, name: str, eff: EffectDefinition[P, R], /, *a: P.args, **k: P.kwargs) -> R: ...
     @overload
-    def effect(self, name: str, *, eff: EffectDefinition[..., Any], **k: Any) -> Any: ...
+    def effect(self, /, name: str, *, eff: EffectDefinition[..., Any], **k: Any) -> Any: ...
     def effect(self, /, *a: Any, **k: Any) -> Any:
         """Record the intent, make the write, and record its outcome."""
         name, eff = _first_two("effect", "eff", a, k)
@@ -123,12 +124,12 @@ class Context(ABC):
         """Stop for typed input from an operator."""
 
     @abstractmethod
-    def sleep(self, name: str, seconds: float) -> None:
+    def sleep(self, name: str, seconds: float | timedelta) -> None:
         """Wait without holding a worker."""
 
     @abstractmethod
     def wait_for(
-        self, name: str, timeout: float | None = None, *, default: Any = NO_DEFAULT
+        self, name: str, timeout: float | timedelta | None = None, *, default: Any = NO_DEFAULT
     ) -> Any:
         """Return the data of the next signal of this name; on timeout, `default` or `TimedOut`."""
 
@@ -137,7 +138,7 @@ class Context(ABC):
     @overload
     def child(self, name: str, workflow: str, /, **given: Any) -> Any: ...
     @overload
-    def child(self, name: str, *, workflow: Workflow[Any] | str, **given: Any) -> Any: ...
+    def child(self, /, name: str, *, workflow: Workflow[Any] | str, **given: Any) -> Any: ...
     def child(self, /, *a: Any, **given: Any) -> Any:
         """Start a dependent run, wait for it, and return its result."""
         if len(a) > 2:

@@ -1,6 +1,8 @@
 """The engine's `Context`: names each call, and hands it to the module that carries it out."""
 
+import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any, TypeVar
 
@@ -86,6 +88,10 @@ class LiveContext(Context):
         def body(scope: Scope, item: T) -> R:
             return fn(LiveContext(scope, self._narrowing), item)
 
+        if inspect.iscoroutinefunction(fn):
+            raise WorkflowMistake(
+                f"The function of {name} is a plain def; its steps may be async def."
+            )
         keys = (key, former_key)
         if not all(each is None or callable(each) for each in keys):
             raise WorkflowMistake(
@@ -132,11 +138,11 @@ class LiveContext(Context):
         answer: T = self._do(name, Kind.ASK, lambda call: people.ask(call, schema, prompt))
         return answer
 
-    def sleep(self, name: str, seconds: float) -> None:
+    def sleep(self, name: str, seconds: float | timedelta) -> None:
         self._unconditional._do(name, Kind.SLEEP, lambda call: waits.sleep(call, seconds))
 
     def wait_for(
-        self, name: str, timeout: float | None = None, *, default: Any = NO_DEFAULT
+        self, name: str, timeout: float | timedelta | None = None, *, default: Any = NO_DEFAULT
     ) -> Any:
         return self._unconditional._do(
             name, Kind.SIGNAL, lambda call: waits.wait_for(call, timeout, default)

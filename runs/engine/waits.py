@@ -1,6 +1,7 @@
 """`run.sleep` and `run.wait_for`. A timer is a row: no worker and no broker holds it."""
 
 import json
+from datetime import timedelta
 from typing import Any
 
 from ledger import clock
@@ -17,7 +18,7 @@ MAX_SECONDS = 100 * 365 * 86400
 _TIMED_OUT = ""
 
 
-def sleep(call: Call, seconds: float) -> None:
+def sleep(call: Call, seconds: float | timedelta) -> None:
     wake = _due(call, seconds)
     if clock.seconds() < wake:
         at = clock.at(wake)
@@ -27,10 +28,12 @@ def sleep(call: Call, seconds: float) -> None:
         call.scope.moved_on()
 
 
-def _due(call: Call, seconds: float) -> float:
+def _due(call: Call, seconds: float | timedelta) -> float:
     """The time that was set when the call was first reached."""
     if saved := call.turn.journal.checkpoints.get(call.path):
         return float(saved.value)
+    if isinstance(seconds, timedelta):
+        seconds = seconds.total_seconds()
     if not isinstance(seconds, int | float) or not seconds <= MAX_SECONDS:
         raise WorkflowMistake(f"{call.name} needs a number of seconds, of at most 100 years.")
     assumptions.go_live(call.scope)
@@ -39,7 +42,7 @@ def _due(call: Call, seconds: float) -> float:
     return wake
 
 
-def wait_for(call: Call, timeout: float | None, default: Any) -> Any:
+def wait_for(call: Call, timeout: float | timedelta | None, default: Any) -> Any:
     turn = call.turn
     if saved := turn.journal.checkpoints.get(call.path):
         call.reuse(saved)
@@ -53,7 +56,7 @@ def wait_for(call: Call, timeout: float | None, default: Any) -> Any:
     raise TimedOut(f"The signal {call.given_name} did not come in time.", call.path)
 
 
-def _receive(call: Call, timeout: float | None) -> str:
+def _receive(call: Call, timeout: float | timedelta | None) -> str:
     deadline = None
     if timeout is not None:
         name = f"The time limit of {call.name}"

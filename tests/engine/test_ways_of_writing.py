@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
@@ -16,6 +17,30 @@ COUNT = {"type": "object", "properties": {"count": {"type": "integer"}}, "requir
 @dataclass
 class Line:
     amount: Decimal
+
+
+async def is_large(*args):
+    return args[-1] > 10
+
+
+def test_an_async_approval_rule_is_awaited(engine):
+    sent = []
+    pay = effect("Pay", approval=is_large)(lambda op, amount: sent.append(amount))
+
+    run = engine.play(lambda run: [run.effect("Pay", pay, amount) for amount in (1, 20)])
+
+    assert (run.state, sent) == ("awaiting_approval", [1])
+
+
+def test_a_wait_may_be_a_timedelta(engine):
+    def flow(run):
+        run.sleep("Nap", timedelta(hours=1))
+        return run.wait_for("go", timedelta(hours=1), default=0)
+
+    run = engine.after(3601, engine.play(flow))
+
+    assert (run.state, run.cause) == ("waiting", "signal")
+    assert engine.after(3601, run).result == "0"
 
 
 def test_a_call_takes_its_own_arguments_by_name_and_still_passes_such_names_on(engine):
@@ -40,6 +65,7 @@ def test_a_call_takes_its_own_arguments_by_name_and_still_passes_such_names_on(e
         (lambda run: run.step("Read"), "lacks its fn"),
         (lambda run: run.child("Part", "inner", 1), "input by name"),
         (lambda run: run.each("Rows", [{"id": 1}], print, key="id"), "a function of the item"),
+        (lambda run: run.each("Rows", [1], is_large), "is a plain def"),
         (lambda run: run.artifact("Note", None), "not a NoneType"),
         (lambda run: run.artifact("Note", {"client": object()}), "cannot hold this data"),
         (lambda run: run.ask("Count", {"count": "integer"}), "checks nothing"),

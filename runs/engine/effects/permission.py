@@ -9,6 +9,7 @@ from runs.causes import Cause
 from runs.engine import assumptions, failures, gate
 from runs.engine.effects import rules
 from runs.engine.effects.write import Write, argument_terms, policy_of, repeat_digest
+from runs.engine.invoking import completed
 
 
 def is_asked_for(write: Write) -> bool:
@@ -82,7 +83,8 @@ def _if_in_force(approval_id: str) -> Approval | None:
 def _rule_asks(write: Write) -> bool:
     call, rule = write.call, write.definition.approval
     try:
-        if rule(*write.args, **write.kwargs) if callable(rule) else rule:
+        asks = rule(*write.args, **write.kwargs) if callable(rule) else rule
+        if completed(asks, write.definition.timeout):
             return True
     except Exception as error:
         raise failures.stop_for(call, error) from None
