@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
+from typing import Annotated
 
-from runsconsole import ABSENT, Context, Hold, Operation, Retryable, effect, workflow
+from runsconsole import ABSENT, Context, Hold, Operation, Retryable, Sensitive, effect, workflow
 
 LOG = Path("writes.log")
 THIRTY_YEARS = 10**9
@@ -21,6 +22,7 @@ class Invoice:
     number: str
     amount: Decimal
     dated: datetime
+    account: Annotated[str, Sensitive] = "GB00-0000-1234"
 
 
 INVOICES = [
