@@ -70,9 +70,8 @@ def report(case, figures):
     print(f"\n{case}: {UNITS[case]}")
     medians = {name: statistics.median(values) for name, values in figures.items()}
     for name, values in figures.items():
-        print(
-            f"  {name:36} {_number(medians[name]):>8}   {_number(min(values))} to {_number(max(values))}"
-        )
+        spread = f"{_number(min(values))} to {_number(max(values))}"
+        print(f"  {name:36} {_number(medians[name]):>8}   {spread}")
     all_met = True
     for target in (each for each in TARGETS if each.case == case):
         try:

@@ -71,7 +71,7 @@ def apply(entry: BulkEntry) -> None:
     try:
         decision(entry.approval_id or "", entry.decided_by, entry.decision_note)
     except Refused as refusal:
-        if Approval.objects.filter(pk=entry.approval_id, state=Approval.State.PENDING).exists():
+        if _approval_of(entry).filter(state=Approval.State.PENDING).exists():
             _put_back(entry, refusal)
             return
     settle(entry)
@@ -86,9 +86,13 @@ def _put_back(entry: BulkEntry, refusal: Refused) -> None:
     entry.save()
 
 
+def _approval_of(entry: BulkEntry) -> QuerySet[Approval]:
+    return Approval.objects.filter(pk__in=[entry.approval_id])
+
+
 def settle(entry: BulkEntry) -> None:
     """End an entry whose approval was decided, here or by itself, or has lapsed."""
-    approval = Approval.objects.filter(pk=entry.approval_id).first()
+    approval = _approval_of(entry).first()
     if approval is None:
         acting.end(entry, State.REFUSED, "Its request is gone.")
         return

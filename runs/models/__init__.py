@@ -1,6 +1,6 @@
 from runs.models.bulk import Bulk, BulkEntry
-from runs.models.login import Identity, LoginAttempt
 from runs.models.drill import DrillResult
+from runs.models.login import Identity, LoginAttempt
 from runs.models.notice import Notice, NoticeGate
 from runs.models.pickup import Pickup
 from runs.models.run import Run

@@ -87,7 +87,8 @@ def field_for(part: Schema, initial: Any, **options: Any) -> forms.Field:
     if "enum" in part or "const" in part:
         return OneOf(part.get("enum") or [part.get("const")], initial, **options)
     if kind == "boolean" and isinstance(initial, bool):
-        return forms.BooleanField(initial=initial, **options | {"required": False})
+        options["required"] = False
+        return forms.BooleanField(initial=initial, **options)
     if kind == "boolean":
         return OneOf([True, False], initial, **options)
     if kind in ("integer", "number"):

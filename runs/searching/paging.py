@@ -52,4 +52,4 @@ def _place(rows: QuerySet[M], column: str, cursor: str) -> tuple[Any, Any]:
         place = None
     if place is None:
         raise Invalid("There is no such page. Start again from the first.")
-    return place
+    return place[0], place[1]
