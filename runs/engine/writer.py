@@ -4,6 +4,7 @@ Parallel items hand their work to that thread. Rows that arrive together share a
 """
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -65,8 +66,8 @@ class Writer:
             self._submit(_Job(rows=rows))
 
     def commit_soon(self, *rows: sql.Row) -> None:
-        """For rows that a resume could work out again. From an item's thread they go with the
-        next commit, which comes no later than that thread's own next write."""
+        """For rows that a resume could work out again. From an item's thread they go with a
+        later commit: within moments, before any transaction, and before the batch returns."""
         if self.on_own_thread:
             self.commit(*rows)
         else:
@@ -96,6 +97,7 @@ class Writer:
 
     def serve(self, threads: int) -> None:
         """Do the database work of item threads, until each has called `leave`."""
+        ride_at = 0.0
         while threads:
             jobs: list[_Job | None] = []
             with suppress(Empty):
@@ -103,7 +105,10 @@ class Writer:
             while not self._jobs.empty():
                 jobs.append(self._jobs.get())
             threads -= jobs.count(None)
-            jobs[:0] = [self._riding.popleft() for _ in range(len(self._riding))]
+            # Each table in a statement has a fixed cost, so riders go many at a time.
+            if time.monotonic() >= ride_at or not all(job and job.rows for job in jobs):
+                jobs[:0] = [self._riding.popleft() for _ in range(len(self._riding))]
+                ride_at = time.monotonic() + _RIDE_SECONDS
             if shared := [job for job in jobs if job and not job.task]:
                 rows = [row for job in shared for row in job.rows]
                 self._do(shared, lambda rows=rows: self._write(rows))  # type: ignore[misc]
