@@ -131,7 +131,7 @@ class Scenes:
         def buy(op, price: int):
             self.posted.append(price)
 
-        @workflow("release", outline=["Quote", "Check the notes", "Buy"])
+        @workflow("publishing", outline=["Quote", "Check the notes", "Buy"])
         def release(run, heading: str = "Release 2.0"):
             price = run.assume("price", lambda: self.price)
             run.step("Quote", lambda amount: amount * 2, price)

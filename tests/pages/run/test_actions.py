@@ -32,7 +32,7 @@ def paused(scenes):
 
 
 def drifted(scenes):
-    run = scenes.start("release")
+    run = scenes.start("publishing")
     scenes.price = 12
     decisions.approve(Approval.objects.get().pk, scenes.engine.reviewer)
     return scenes.engine.settle(run)

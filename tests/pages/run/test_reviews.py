@@ -25,7 +25,7 @@ def ask_to_repeat(scenes):
     [("approve", "approved"), ("reject", "rejected"), ("send_back", "sent_back")],
 )
 def test_a_reviewer_decides_once_and_no_link_does(scenes, as_reviewer, as_viewer, decision, state):
-    scenes.start("release")
+    scenes.start("publishing")
     address, events = url("review", pending().pk), AuditEvent.objects.count()
     form = {"decision": decision, "note": "Mention the export."}
 
@@ -42,7 +42,7 @@ def test_a_reviewer_decides_once_and_no_link_does(scenes, as_reviewer, as_viewer
 
 
 def test_a_review_shows_the_draft_its_evidence_and_what_changed(engine, scenes, as_reviewer):
-    run = scenes.start("release")
+    run = scenes.start("publishing")
     address = url("review", pending().pk)
     text = words(as_reviewer.get(address))
     assert all(part in text for part in ("Faster search.", "412 passed", "price 10"))
@@ -89,7 +89,7 @@ def test_an_expired_request_cannot_be_approved(scenes, as_reviewer):
 
 
 def test_the_queue_is_oldest_first_and_keeps_to_a_persons_workflows(engine, scenes, as_reviewer):
-    scenes.start("release", "The older one")
+    scenes.start("publishing", "The older one")
     older = url("review", pending().pk)
     ask_to_repeat(scenes)
     limited = engine.user("limited")

@@ -49,7 +49,7 @@ def test_a_retry_shows_its_attempt_and_next_time(scenes, as_viewer):
 
 
 def test_drift_shows_both_values_and_what_is_stale(engine, scenes, as_viewer):
-    run = scenes.start("release")
+    run = scenes.start("publishing")
     says(as_viewer, run, "Who can approve? A reviewer: reviewer.")
     scenes.price = 12
     decisions.approve(Approval.objects.get().pk, engine.reviewer)
@@ -97,7 +97,7 @@ def test_the_number_of_queries_does_not_grow_with_the_run(scenes, as_operator):
 def test_markup_stays_text_and_no_page_needs_inline_code(engine, scenes, as_operator):
     markup = '<b id="theirs">x</b>'
     broken = scenes.start("broken", markup, text=markup)
-    release = scenes.start("release", markup, heading=markup)
+    release = scenes.start("publishing", markup, heading=markup)
     event = actions.recover(broken.pk, Request("pause", markup), engine.operator).event
 
     for address in (
@@ -114,7 +114,7 @@ def test_markup_stays_text_and_no_page_needs_inline_code(engine, scenes, as_oper
 
 
 def test_an_artifact_is_compared_and_downloaded_within_its_run(engine, scenes, as_viewer):
-    run = scenes.start("release")
+    run = scenes.start("publishing")
     decisions.send_back(Approval.objects.get().pk, engine.reviewer, "One more line.")
     engine.settle(run)
     newest = Artifact.objects.get(version=2)
