@@ -73,8 +73,9 @@ LONG = Plan(
 _LETTERS = {"effects": 1, "seconds": 120, "open_runs": {"letters": 2}}
 _BATCH = {"effects": 1, "seconds": 120, "open_runs": {"batch": 1}, "only_in": Window.LANDED}
 SABOTAGE = {
+    # Several, since a thawed worker may stop for another reason before it commits.
     "fencing": Plan(
-        {"frozen past the lease": 1}, only_in=Window.LANDED, people_wait=True, **_LETTERS
+        {"frozen past the lease": 3}, only_in=Window.LANDED, people_wait=True, **_LETTERS
     ),
     # Several, since one may fall on a write that the receiver takes only once.
     "lookup": Plan({"reply lost": 8}, **_BATCH),

@@ -48,7 +48,7 @@ def forget() -> None:
 
 @cache
 def _name(pid: int) -> str:
-    return f"{socket.gethostname()}-{pid}-{secrets.token_hex(2)}"
+    return f"{socket.gethostname()}-{pid}-{secrets.token_hex(4)}"
 
 
 def announce(name: str, **fields: int) -> None:
