@@ -8,6 +8,7 @@ middleware to the rendered HTML, without a socket. It exits with 1 if a page mis
 
 import argparse
 import hashlib
+import importlib
 import os
 import random
 import statistics
@@ -100,6 +101,7 @@ def prepare(runs, items):
     operator = get_user_model().objects.create_user("operator")
     grant(operator, "operator")
     load(runs, items, operator.pk)
+    importlib.import_module("runsconsole.wsgi")  # start as a web process does
     client = Client(SERVER_NAME="localhost")
     client.force_login(operator)
     return client

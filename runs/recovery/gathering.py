@@ -15,6 +15,7 @@ from runs.engine.effects.write import argument_terms, repeat_digest
 from runs.models import Run
 from runs.recovery.facts import Facts, Replay, Stopped, Written
 from runs.recovery.request import Request
+from runs.recovery.totals import write_totals
 from runs.values.plain import readable
 
 SAMPLE = 50
@@ -74,7 +75,7 @@ def gather(run: Run, request: Request) -> Facts:
         marked=_marked(run, request.input) if isinstance(request.input, dict) else frozenset(),
         rules=_rules(run),
         budgets=dict(Budget.objects.filter(mine).values_list("name", "limit")),
-        **_write_totals(run),
+        **write_totals(run),
     )
 
 
@@ -91,26 +92,6 @@ def _rules(run: Run) -> frozenset[str]:
     with suppress(Refused):  # changing an input needs the code, and says so then
         return catalog.find(run.workflow).rules
     return frozenset()
-
-
-def _write_totals(run: Run) -> dict[str, Any]:
-    groups = list(
-        Effect.objects.filter(ledger_id=run.ledger_id, undoes="", undone_at=None)
-        .exclude(state=Effect.State.NOT_HAPPENED)
-        .values_list("label", "can_undo", "state")
-        .annotate(count=Count("*"))  # of no column, so that the index alone answers
-    )
-    in_place: dict[tuple[str, bool], int] = {}
-    for label, can_undo, _, count in groups:
-        in_place[label, can_undo] = in_place.get((label, can_undo), 0) + count
-    undos = Effect.objects.filter(ledger_id=run.ledger_id).exclude(undoes="")
-    return {
-        "undos_in_doubt": run.rolling_back and undos.filter(state__in=Effect.OPEN).exists(),
-        "happened": sum(n for _, _, state, n in groups if state == Effect.State.HAPPENED),
-        "unknown": sum(n for _, _, state, n in groups if state in Effect.OPEN),
-        "undoable": sum(n for _, can_undo, _, n in groups if can_undo),
-        "in_place": tuple((label, n, can) for (label, can), n in sorted(in_place.items())),
-    }
 
 
 def _writes(run: Run, request: Request, stopped: tuple[Stopped, ...]) -> tuple[Written, ...]:

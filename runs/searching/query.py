@@ -121,7 +121,9 @@ class Search:
         if len(few) <= _FEW:
             return text, few
         # PostgreSQL takes a match of text to be rare, and would sort them all to show fifty.
-        return Q(Case(When(text, then=True), default=False)), None
+        # Most such matches are of the text as typed, which is found without folding.
+        as_typed = Q(input__contains=self.wanted.q or self.wanted.input)
+        return Q(Case(When(as_typed | text, then=True), default=False)), None
 
     @property
     def _in_input(self) -> Q:

@@ -5,9 +5,9 @@ import re
 import string
 
 from django.db import connection
-from django.db.models import F, Q
-from django.db.models.functions import Collate, Upper
-from django.db.models.lookups import Contains
+from django.db.models import F, Q, Value
+from django.db.models.functions import Collate, StrIndex, Upper
+from django.db.models.lookups import Contains, GreaterThan
 
 _UPPER = str.maketrans(string.ascii_lowercase, string.ascii_uppercase)
 
@@ -30,9 +30,13 @@ def _any(column: str, texts: set[str]) -> Q:
     # Folding case by the locale's rules makes PostgreSQL's scan several times slower.
     folded = Upper(Collate(column, "C")) if connection.vendor == "postgresql" else F(column)
     needles = sorted({text.translate(_UPPER) for text in texts})
-    return Q(
-        *(_sieve(column, each) & Q(Contains(folded, each)) for each in needles), _connector=Q.OR
-    )
+    return Q(*(_sieve(column, each) & _has(folded, each) for each in needles), _connector=Q.OR)
+
+
+def _has(folded: Upper | F, needle: str) -> Q:
+    if connection.vendor == "postgresql":  # where strpos is quicker than LIKE
+        return Q(GreaterThan(StrIndex(folded, Value(needle)), 0))
+    return Q(Contains(folded, needle))
 
 
 def _sieve(column: str, needle: str) -> Q:

@@ -4,7 +4,6 @@ import socket
 from pathlib import Path
 from typing import Any
 
-from django.core.wsgi import get_wsgi_application
 from django.db import connections
 from gunicorn.app.base import BaseApplication
 
@@ -35,6 +34,7 @@ class Server(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, self.options[name])
 
     def load(self) -> Any:
-        application = get_wsgi_application()
+        from runsconsole.wsgi import application
+
         connections.close_all()  # The processes that are forked next must not share one.
         return application

@@ -35,14 +35,13 @@ def listen(host: str, port: int) -> socket.socket:
 
 def serve_console(listener: socket.socket) -> str:
     """Serve until the process ends. Returns the address."""
-    from django.core.wsgi import get_wsgi_application
     from waitress.server import create_server
+
+    from runsconsole.wsgi import application
 
     # A page and its style sheets arrive together, and a short queue is no cause for a warning.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    server = create_server(
-        get_wsgi_application(), sockets=[listener], threads=THREADS, asyncore_use_poll=True
-    )
+    server = create_server(application, sockets=[listener], threads=THREADS, asyncore_use_poll=True)
     threading.Thread(target=server.run, name="runsconsole-web", daemon=True).start()
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"

@@ -1,0 +1,54 @@
+"""Counts a run's writes, the one fact whose cost grows with the run."""
+
+from typing import Any
+from uuid import UUID
+
+from django.db import connection
+from django.db.models import Count
+
+from ledger.models import Effect
+from runs.models import Run
+from runs.states import State
+
+WORTH_KEEPING = 5000
+_MAX_KEPT = 100
+_kept: dict[UUID, tuple[tuple[Any, ...], dict[str, Any]]] = {}
+
+
+def write_totals(run: Run) -> dict[str, Any]:
+    """A page polls, so the totals of a large run are kept while it stands still.
+
+    Only a pass, an action or news of a write changes them, and each raises one of the run's
+    counters. An action, which holds the lock, always counts afresh.
+    """
+    if run.state == State.RUNNING or connection.in_atomic_block:
+        return _count(run)
+    version = (run.fence, run.interventions, run.wakes, run.changed_at)
+    if (kept := _kept.get(run.pk)) and kept[0] == version:
+        return kept[1]
+    totals = _count(run)
+    if totals["happened"] >= WORTH_KEEPING:
+        if len(_kept) >= _MAX_KEPT:
+            _kept.clear()
+        _kept[run.pk] = version, totals
+    return totals
+
+
+def _count(run: Run) -> dict[str, Any]:
+    groups = list(
+        Effect.objects.filter(ledger_id=run.ledger_id, undoes="", undone_at=None)
+        .exclude(state=Effect.State.NOT_HAPPENED)
+        .values_list("label", "can_undo", "state")
+        .annotate(count=Count("*"))  # of no column, so that the index alone answers
+    )
+    in_place: dict[tuple[str, bool], int] = {}
+    for label, can_undo, _, count in groups:
+        in_place[label, can_undo] = in_place.get((label, can_undo), 0) + count
+    undos = Effect.objects.filter(ledger_id=run.ledger_id).exclude(undoes="")
+    return {
+        "undos_in_doubt": run.rolling_back and undos.filter(state__in=Effect.OPEN).exists(),
+        "happened": sum(n for _, _, state, n in groups if state == Effect.State.HAPPENED),
+        "unknown": sum(n for _, _, state, n in groups if state in Effect.OPEN),
+        "undoable": sum(n for _, can_undo, _, n in groups if can_undo),
+        "in_place": tuple((label, n, can) for (label, can), n in sorted(in_place.items())),
+    }
