@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from django.contrib import admin
+from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.text import capfirst
@@ -27,6 +28,13 @@ def administered(request: HttpRequest) -> set[str] | None:
 
 
 class ForAdmins(ModelAdmin):
+    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
+        """A change to a row that is not this person's is refused, in every version of Django."""
+        found = super().get_object(request, object_id, from_field)
+        if found is None and request.method == "POST" and request.path.endswith("/change/"):
+            raise PermissionDenied
+        return found
+
     def of_workflows(self, rows: QuerySet[Any], workflows: set[str]) -> QuerySet[Any]:
         return rows.filter(workflow__in=workflows)
 
