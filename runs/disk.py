@@ -10,7 +10,7 @@ import shutil
 import time
 from pathlib import Path
 
-from django.db import Error, ProgrammingError, connection, transaction
+from django.db import Error, connection, transaction
 
 from ledger import clock
 
@@ -24,6 +24,10 @@ ROOM_KB = 1024
 # A write may be too large for the room that there is. Its run must not spin.
 PAUSE_SECONDS = 3
 _SIGN = "runsconsole: disk full"
+# PostgreSQL may have to write a cache file to accept a connection. Such a refusal has no code.
+_REFUSED_CONNECTION = ("could not write init file", "No space left on device")
+_DISK_FULL, _OVER_TEMP_FILE_LIMIT = "53100", "53400"
+_SPILLED_ROW_BYTES = 14
 
 
 class Seen:
@@ -46,14 +50,18 @@ def is_full() -> bool:
         return cursor.fetchone() is not None
 
 
-def caused(error: BaseException) -> bool:
+def caused(error: BaseException | None) -> bool:
     if not isinstance(error, Error):
         return False
     cause = error.__cause__
     name = getattr(cause, "sqlite_errorname", "")
     if name.startswith(("SQLITE_IOERR", "SQLITE_CANTOPEN")):
         return _file_lacks_room()
-    return name == "SQLITE_FULL" or getattr(cause, "sqlstate", "") == "53100"
+    if name:
+        return bool(name == "SQLITE_FULL")
+    if code := _sqlstate(error):
+        return code == _DISK_FULL
+    return any(words in str(error) for words in _REFUSED_CONNECTION)
 
 
 def note(error: BaseException) -> bool:
@@ -93,21 +101,27 @@ def _file_lacks_room() -> bool:
 
 
 def _server_lacks_room() -> bool:
-    """A small write may still fit into a page that exists, so try one that cannot."""
+    """A small write may still fit into a page that exists, so make a query spill into a new file.
+
+    A temporary table would change the catalog, and after that PostgreSQL needs room to connect.
+    """
     with connection.cursor() as cursor:
         cursor.execute("SELECT set_config('application_name', %s, false)", [_SIGN])
         try:
             with transaction.atomic():
-                cursor.execute(
-                    "CREATE TEMPORARY TABLE runsconsole_room ON COMMIT DROP AS "
-                    "SELECT repeat('x', 1000) FROM generate_series(1, %s)",
-                    [ROOM_KB],
-                )
-        except ProgrammingError:
-            pass  # This role may make no such table, so the runs' own writes must find out.
+                cursor.execute("SET LOCAL work_mem = '64kB'")
+                cursor.execute("SET LOCAL temp_tablespaces = ''")
+                rows = ROOM_KB * 1024 // _SPILLED_ROW_BYTES
+                cursor.execute("SELECT count(*) FROM generate_series(1, %s)", [rows])
         except Error as error:
             if caused(error):
                 return True
-            raise
+            # Where a role may not spill that much, the runs' own writes must find out.
+            if _sqlstate(error) != _OVER_TEMP_FILE_LIMIT:
+                raise
         cursor.execute("RESET application_name")
     return False
+
+
+def _sqlstate(error: BaseException) -> str:
+    return getattr(error.__cause__, "sqlstate", None) or ""

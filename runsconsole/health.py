@@ -6,6 +6,7 @@ from collections.abc import Callable
 from django.db import Error, connection
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
+from runs import disk
 from runs.engine import presence
 from runs.models import Worker
 
@@ -29,9 +30,9 @@ def why_not_ready() -> str:
     """Redis is left out: without it, runs only start a little later."""
     try:
         Worker.objects.exists()
-    except Error:
+    except Error as error:
         connection.close()
-        return "The database does not answer."
+        return disk.FULL if disk.caused(error) else "The database does not answer."
     return ""
 
 

@@ -33,6 +33,8 @@ def reach_database() -> None:
     try:
         connection.ensure_connection()
     except DatabaseError as error:
+        if disk.caused(error):
+            raise CommandError(disk.FULL) from error
         raise CommandError(
             f"Cannot connect to PostgreSQL ({_first_line(error)}). "
             "Start the server, or correct DATABASE_URL."

@@ -11,6 +11,7 @@ from ninja.errors import HttpError, ValidationError
 
 from ledger.errors import Invalid, NotAllowed, NotFound, Refused
 from ledger.text import clean
+from runs import disk
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ CODES = {
     422: ("invalid", "The request fits the schema, but a value in it is wrong."),
     429: ("too_many_requests", "The token is over the limit on rate."),
     500: ("server_error", "The server failed. The cause is in its log."),
-    503: ("unavailable", "The database cannot be reached."),
+    503: ("unavailable", "The database cannot be reached, or its disk is full."),
 }
 
 
@@ -72,7 +73,7 @@ def _problem_of(error: Exception) -> Problem:
             return Problem(next((kinds[k] for k in kinds if isinstance(error, k)), 409), str(error))
         case OperationalError() | InterfaceError():
             log.warning("An API request found no database: %s", error)
-            return Problem(503, headers={"Retry-After": "5"})
+            return Problem(503, disk.FULL if disk.caused(error) else "", {"Retry-After": "5"})
     log.error("An API request failed.", exc_info=error)
     return Problem(500)
 

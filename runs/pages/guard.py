@@ -20,7 +20,7 @@ from approvals.models import Role
 from ledger.errors import Refused
 from runs import disk
 from runs.pages.headers import protect
-from runs.pages.refusals import refusal
+from runs.pages.refusals import disk_full, refusal
 from runs.pages.visitor import Visitor
 
 View = Callable[..., HttpResponseBase]
@@ -43,10 +43,10 @@ def page(role: str = Role.VIEWER, methods: tuple[str, ...] = ("GET",)) -> Callab
         @wraps(view)
         def guarded(request: PageRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
             request.htmx = HtmxDetails(request)
-            if not request.user.is_authenticated:
-                return protect(_to_login(request))
-            request.visitor = Visitor(request.user)
             try:
+                if not request.user.is_authenticated:
+                    return protect(_to_login(request))
+                request.visitor = Visitor(request.user)
                 request.visitor.require(role)
                 return protect(checked(request, *args, **kwargs))
             except (Refused, Http404) as error:
@@ -54,7 +54,7 @@ def page(role: str = Role.VIEWER, methods: tuple[str, ...] = ("GET",)) -> Callab
             except OperationalError as error:
                 if not disk.caused(error):
                     raise
-                return protect(refusal(request, Refused(disk.FULL)))
+                return disk_full()
 
         # Services make their own transactions, and a host's login middleware would answer a poll
         # with the login form: the page opts out of both, and does each job itself.

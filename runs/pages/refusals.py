@@ -1,10 +1,13 @@
 """The pages that say why a request was not met."""
 
+import sys
+
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
 
 from ledger.errors import Invalid, NotAllowed, NotFound
+from runs import disk
 from runs.pages.headers import protect
 
 HEADINGS = {
@@ -13,6 +16,7 @@ HEADINGS = {
     404: "Not found",
     409: "Nothing was changed",
     500: "The console hit an error",
+    503: "The console cannot do that now",
 }
 
 
@@ -40,7 +44,13 @@ def form_expired(request: HttpRequest, reason: str = "") -> HttpResponse:
     return _bare(403, f"Nothing was changed. Go back, reload the form and send it again. {reason}")
 
 
+def disk_full() -> HttpResponse:
+    return _bare(503, disk.FULL)
+
+
 def server_error(request: HttpRequest) -> HttpResponse:
+    if disk.caused(sys.exception()):
+        return disk_full()
     return _bare(500, "Recorded work is safe. Try again; the cause is in the server's log.")
 
 
