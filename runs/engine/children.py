@@ -11,6 +11,7 @@ from runs.authoring.workflows import Workflow
 from runs.causes import Cause
 from runs.engine import assumptions, guard
 from runs.engine.calls import Call
+from runs.engine.dropped import Action
 from runs.locking import locked
 from runs.models import Run
 from runs.states import State
@@ -65,6 +66,7 @@ def _inherit_marks(run: Run, child: Run) -> None:
 
 def _start(call: Call, workflow: Workflow[Any], given: dict[str, Any]) -> str:
     guard.check_nothing_unreached(call)
+    guard.check_not_moved(call, Action(workflow=workflow.name))
     assumptions.go_live(call.scope)
     stored = inputs.store(workflow, given)
 

@@ -19,6 +19,7 @@ from runs.engine.calls import Call
 from runs.engine.chunks import chunks
 from runs.engine.context import LiveContext
 from runs.engine.definitions import Definitions
+from runs.engine.dropped import Dropped
 from runs.engine.passes import OWN_CODE, Pass, own_code_seconds
 from runs.engine.scope import Scope
 from runs.engine.stops import Close, Halt, Interrupted, LeaseLost, Pause, Stop, Yield
@@ -63,7 +64,8 @@ def play(turn: Pass) -> str | Pause:
     """The stored result, or what stopped the workflow."""
     try:
         if turn.is_resume or turn.dry:
-            turn.writer.unfenced(lambda: turn.journal.load(turn.run))
+            turn.writer.unfenced(lambda: turn.journal.load(turn.run, whole=turn.revisits))
+            turn.dropped = None if turn.revisits else Dropped(turn, play)
         root = Scope(turn)
         turn.visited.add("")
         if not (turn.dry or entering.may_enter(root.prior)):

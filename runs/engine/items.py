@@ -41,19 +41,20 @@ def run_each(
         raise WorkflowMistake(f"Batches nest at most {paths.MAX_DEPTH} deep.")
     entries = batches.entries_of(call, items, *keys)
     batches.reconcile(call, entries)
-    todo = [e for e in entries if not (e.saved and e.saved.is_finished(epoch))]
+    todo = [e for e in entries if turn.revisits or not (e.saved and e.saved.is_finished(epoch))]
     if done := len(entries) - len(todo):
         turn.report.note("reused", f"{call}: {counted(done, 'finished item')}", count=done)
     # What the scope had stopped at lies behind it, unless that is an assumption's check.
     if todo and not any(held.call.prior for held in call.scope.held):
         call.scope.moved_on()
     threads = 1 if turn.careful or turn.dry else min(parallel, len(todo))
-    breaker = Breaker(call, max_failures, (entry.path for entry in todo))
+    breaker = Breaker(call, None if turn.revisits else max_failures, (entry.path for entry in todo))
     _in_turns(call, todo, lambda entry: _run_item(call, entry, body, codec, breaker), threads)
     breaker.trip_if_due()
     if not all(entry.saved and entry.saved.is_finished(epoch) for entry in todo):
         call.scope.raise_if_stopped()
         raise call.scope.stop(None)
+    call.scope.finished_batches.append(call.path)
     return batches.results_of(call, entries, codec)
 
 
@@ -121,7 +122,7 @@ def _run_item(
     else:
         finished = finished._replace(state=Item.State.SKIPPED.value, result="")
     if turn.dry:
-        entry.saved = finished
+        entry.saved = before if before.is_finished(turn.run.epoch) else finished
         return
     turn.reached("before_checkpoint", entry.path)
     rows = _change(call.path, entry, finished)

@@ -55,8 +55,10 @@ class Journal:
         """The paths of the effects for which a repeat was approved."""
         self.guarded: defaultdict[str, dict[str, str]] = defaultdict(dict)
         """By scope and path, the names of the records that a new write must not pass unreached."""
+        self._whole = False
 
-    def load(self, run: Run) -> None:
+    def load(self, run: Run, *, whole: bool = False) -> None:
+        self._whole = whole
         mine = Q(ledger_id=run.ledger_id)
         # Blockers first. An operator may act on a stuck item at any time, and a pass that sees
         # the blocker gone must also see all else that the action changed.
@@ -89,7 +91,7 @@ class Journal:
 
     def _unfinished(self, run: Run, rows: QuerySet[Any]) -> QuerySet[Any]:
         """Leave out the records of items that this pass will not enter."""
-        if not self.batches:
+        if self._whole or not self.batches:
             return rows
         done = Q(state__in=(Item.State.COMPLETED, Item.State.SKIPPED), epoch__gte=run.epoch)
         # A scalar subquery always uses the unique index. A join is planned from statistics,

@@ -21,6 +21,7 @@ from runs.engine.writer import Writer
 from runs.models import Run
 
 if TYPE_CHECKING:
+    from runs.engine.dropped import Dropped
     from runs.engine.scope import Scope
 
 CAREFUL_AFTER_CRASHES = 2
@@ -32,7 +33,7 @@ class Pass:
     """Called with the pass, a moment (see `reached`) and a path. Drills interrupt runs here."""
     interceptor: ClassVar[Interceptor | None] = None
 
-    def __init__(self, run: Run, *, dry: bool = False) -> None:
+    def __init__(self, run: Run, *, dry: bool = False, revisits: bool = False) -> None:
         self.run = run
         self.workflow: Workflow[Any] | None = None
         self.journal, self.report = Journal(), Report()
@@ -52,6 +53,9 @@ class Pass:
         """Changes to reused rows. They only keep pages exact, so they wait for the pass's end."""
         self.dry = dry
         """A rehearsal: it stops before all new work and writes nothing."""
+        self.revisits = revisits
+        """A rehearsal that enters finished items too."""
+        self.dropped: Dropped | None = None
         self.would_stop: list[tuple[Scope, Blocker | None]] = []
         self.definitions: dict[str, EffectDefinition[..., Any]] = {}
         """In a rehearsal, the effect that each path was called with."""

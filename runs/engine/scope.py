@@ -22,7 +22,8 @@ class Scope:
         self.chain: tuple[Scope, ...] = (*parent.chain, self) if parent else (self,)
         self.numbers: dict[str, int] = {}
         self.held: list[Held] = []
-        self.unreached = turn.journal.guarded.pop(path, {})
+        self.unreached = turn.journal.guarded.get(path, {})
+        self.finished_batches: list[str] = []
         self.added_later = False
         self.skip_reason: str | None = None
         self.stopped: Stop | None = None

@@ -101,7 +101,7 @@ _WORDINGS: dict[str, Wording] = {
     ),
     Cause.UNREACHED: Wording(
         "has|have writes that the code no longer reaches",
-        "Give the renamed call an alias and deploy, then resume.",
+        "Give a renamed call an alias, or put a moved one back. Deploy, then resume.",
         ("resume",),
     ),
     Cause.APPROVAL: Wording("waits|wait for approval of {}", _REVIEWER),

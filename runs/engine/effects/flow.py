@@ -7,6 +7,7 @@ from ledger.models import Effect
 from runs.authoring.errors import CredentialUnavailable
 from runs.authoring.secrets import Secret
 from runs.engine import assumptions, failures, guard
+from runs.engine.dropped import Action
 from runs.engine.effects import evidence, outcome, permission, restored, rules, sending, unknown
 from runs.engine.effects.write import Write
 from runs.limits import throttle
@@ -78,6 +79,7 @@ def _send(write: Write, effect: Effect | None, repeat: Approval | None) -> Effec
     write.check_signature()
     if effect is None and not write.undoes:
         guard.check_nothing_unreached(call)
+        guard.check_not_moved(call, Action(write.definition.label, write.definition.source))
     assumptions.go_live(call.scope, force=repeat is not None)
     # Other arguments, or a write after one that happened, get a new row and so a new key.
     same = effect and effect.digest == call.digest and effect.state != Effect.State.HAPPENED

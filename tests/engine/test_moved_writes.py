@@ -1,0 +1,130 @@
+"""A deploy moves a write out of a batch that a waiting run has already finished."""
+
+import pytest
+
+from runs.engine.rehearsal import rehearse
+from runs.models import Run
+from runs.signalling import send_signal
+from runsconsole import workflow
+
+
+@pytest.fixture(params=["effect", "child"])
+def write(request, engine, books):
+    post = books.effect()
+    if request.param == "effect":
+        return lambda run, value: run.effect("Post", post, value)
+
+    @workflow("posting")
+    def posting(run, value: str):
+        run.effect("Post", post, value)
+
+    return lambda run, value: run.child("Post", posting, value=value) or value
+
+
+def nothing(run, value):
+    return value
+
+
+def code(first, then):
+    def flow(run):
+        run.each("Check", ["A", "B"], first)
+        run.wait_for("go")
+        then(run)
+
+    return flow
+
+
+def go(engine, run):
+    send_signal(run.pk, "go")
+    return engine.settle(run)
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize("where", ["batch", "parallel batch", "inner batch", "workflow"])
+def test_a_moved_write_blocks_and_is_not_made_again(engine, books, write, where):
+    def inner(run, _):
+        run.each("Inner", ["A", "B"], write)
+
+    moved = {
+        "batch": lambda run: run.each("Send", ["A", "B"], write),
+        "parallel batch": lambda run: run.each("Send", ["A", "B"], write, parallel=2),
+        "inner batch": lambda run: run.each("Send", ["all"], inner),
+        "workflow": lambda run: write(run, "B"),
+    }[where]
+    run = engine.play(code(write, lambda run: None))
+    engine.deploy(code(nothing, moved))
+
+    run = go(engine, run)
+
+    assert (run.state, run.cause, sorted(books.values)) == ("blocked", "unreached", ["A", "B"])
+    assert "already did the same as Check[" in run.summary
+    engine.deploy(code(write, lambda run: None))
+    assert (engine.recover(run, "resume").state, len(books.values)) == ("recovered", 2)
+
+
+def test_one_override_lets_all_the_moved_writes_be_made_again(engine, books, write):
+    run = engine.play(code(write, lambda run: None))
+    engine.deploy(code(nothing, lambda run: run.each("Send", ["A", "B"], write)))
+
+    run = engine.recover(go(engine, run), "override")
+
+    assert (run.state, sorted(books.values)) == ("recovered", ["A", "A", "B", "B"])
+
+
+def test_a_restart_does_not_hide_the_move(engine, books, write):
+    run = engine.play(code(write, lambda run: None))
+    engine.deploy(code(nothing, lambda run: write(run, "A")))
+    engine.recover(run, "restart")
+
+    again = go(engine, Run.objects.get(restart_of=run))
+
+    assert (again.cause, sorted(books.values)) == ("unreached", ["A", "B"])
+
+
+def test_a_write_that_an_unfinished_item_leaves_behind_counts_too(engine, books, write):
+    def first(item, value):
+        write(item, value)
+        item.sleep("Rest", 60)
+
+    run = engine.play(code(first, lambda run: None))
+    engine.deploy(code(nothing, lambda run: write(run, "A")))
+
+    run = go(engine, engine.after(60, run))
+
+    assert (run.cause, sorted(books.values)) == ("unreached", ["A", "B"])
+
+
+def test_a_workflow_that_makes_the_same_write_in_two_places_goes_on(engine, books, write):
+    run = engine.play(code(write, lambda run: run.each("Send", ["A", "B"], write, parallel=2)))
+
+    assert (go(engine, run).state, sorted(books.values)) == ("completed", ["A", "A", "B", "B"])
+
+
+def test_so_it_does_when_an_operator_skipped_an_item_after_its_write(engine, books, write):
+    def first(item, value):
+        write(item, value)
+        if value == "A":
+            raise ValueError("The rest of it fails.")
+
+    run = engine.play(code(first, lambda run: [write(run, "A"), write(run, "B")]))
+
+    run = go(engine, engine.recover(run, "skip", items=("A",)))
+
+    assert (run.state, sorted(books.values)) == ("partial_complete", ["A", "A", "B", "B"])
+
+
+def test_other_writes_go_on_when_one_was_removed_and_enter_no_finished_item(engine, books, write):
+    entered = []
+    run = engine.play(code(write, lambda run: None))
+    engine.deploy(code(lambda item, value: entered.append(value), lambda run: write(run, "C")))
+
+    run = go(engine, run)
+
+    assert (run.state, sorted(books.values), entered) == ("completed", ["A", "B", "C"], [])
+
+
+def test_the_deploy_check_foretells_it(engine, books, write):
+    run = engine.play(code(write, lambda run: None))
+    engine.deploy(lambda run: [run.each("Check", ["A", "B"], nothing), write(run, "A")])
+
+    assert [found.verdict for found in rehearse(engine.reload(run))] == ["would block"]
