@@ -4,9 +4,22 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from django.db.models import BooleanField, Count, ExpressionWrapper, F, Min, Q, QuerySet, Window
+from django.db.models import (
+    BooleanField,
+    Count,
+    Exists,
+    ExpressionWrapper,
+    F,
+    Min,
+    OuterRef,
+    Q,
+    QuerySet,
+    Window,
+)
 from django.db.models.functions import RowNumber
 
+from ledger.models import Effect
+from runs.causes import UNKNOWN
 from runs.inbox.wording import Wording, headline, wording
 from runs.models import Run
 from runs.searching.filters import RunFilter
@@ -28,6 +41,8 @@ class Group:
     filter: RunFilter
     """Matches the runs of this group, and no others."""
     count: int = 0
+    has_lookup: bool = False
+    """Whether any of its writes in doubt can be looked up."""
     workflows: list[str] = field(default_factory=list)
     oldest: list[Run] = field(default_factory=list)
 
@@ -37,7 +52,7 @@ class Group:
 
     @property
     def wording(self) -> Wording:
-        return wording(self.cause, for_reviewer=self.for_reviewer)
+        return wording(self.cause, for_reviewer=self.for_reviewer, has_lookup=self.has_lookup)
 
     @property
     def headline(self) -> tuple[str, str, str]:
@@ -71,10 +86,24 @@ def inbox(user: Any, wanted: RunFilter | None = None) -> Inbox:
         groups[key].count += count
         groups[key].workflows.append(workflow)
     shown = list(groups.values())[:MAX_GROUPS]
+    for key in _with_lookup(runs) & groups.keys():
+        groups[key].has_lookup = True
     for run in _oldest(runs.filter(subject__in={group.subject for group in shown})):
         if group := groups.get((run.cause, run.subject, run.state == State.AWAITING_APPROVAL)):
             group.oldest.append(run)
     return Inbox(shown, sum(group.count for group in groups.values()), len(groups))
+
+
+def _with_lookup(runs: QuerySet[Run]) -> set[tuple[str, str, bool]]:
+    in_doubt = Effect.objects.filter(
+        ledger_id=OuterRef("ledger_id"), state__in=Effect.OPEN, can_verify=True
+    )
+    # A write that nothing waits for gives its run no subject.
+    possible = Exists(in_doubt.filter(label=OuterRef("subject"))) | (
+        Q(subject="") & Exists(in_doubt)
+    )
+    rows = runs.filter(possible, cause__in=UNKNOWN).order_by()
+    return set(rows.values_list("cause", "subject", "for_reviewer").distinct())
 
 
 def _oldest(runs: QuerySet[Run]) -> QuerySet[Run]:

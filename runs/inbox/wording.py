@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ledger.text import counted
-from runs.causes import Cause
+from runs.causes import UNKNOWN, Cause
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,8 @@ class Wording:
     actions: tuple[str, ...] = ()
     """The bulk actions that are offered, the obvious one first."""
     is_error: bool = False
+    on_its_page: str = ""
+    """An action that needs a value for each run, and so is offered to a group of one."""
 
 
 _REVIEWER = "A reviewer decides. Nothing goes ahead until then."
@@ -76,7 +78,11 @@ _WORDINGS: dict[str, Wording] = {
         "The workflow would not guess. Read each reason, then skip or retry.",
         ("skip", "retry"),
     ),
-    Cause.QUESTION: Wording("waits|wait for an answer to {}", "Answer on each run's page."),
+    Cause.QUESTION: Wording(
+        "waits|wait for an answer to {}",
+        "The workflow asked a question. Each run gets its own answer.",
+        on_its_page="answer",
+    ),
     Cause.PAUSED: Wording(
         "is|are paused", "A person stopped the work at a checkpoint.", ("resume",)
     ),
@@ -87,7 +93,9 @@ _WORDINGS: dict[str, Wording] = {
         "lost the child run {}", "The child run failed. Look at it first.", ("recommended",), True
     ),
     Cause.LOST_RESULT: Wording(
-        "could not store the result of {}", "The write happened. Confirm it on each run's page."
+        "could not store the result of {}",
+        "The write happened. Confirm it on each run's page.",
+        on_its_page="confirm_effect",
     ),
     Cause.CHANGED_CALL: Wording(
         "calls|call {} with other arguments than before",
@@ -114,11 +122,20 @@ _WORDINGS: dict[str, Wording] = {
     ),
 }
 _ASKED = Wording("waits|wait for a reviewer to approve a recovery action", _REVIEWER)
+_NO_LOOKUP = Wording(
+    _WORDINGS[Cause.UNKNOWN_EFFECT].predicate,
+    "No reply was recorded, and this write has no lookup. Check at the receiver yourself: "
+    "confirm it if it is there, and ask to repeat it if not.",
+    ("repeat_effect",),
+    on_its_page="confirm_effect",
+)
 
 
-def wording(cause: str, *, for_reviewer: bool = False) -> Wording:
+def wording(cause: str, *, for_reviewer: bool = False, has_lookup: bool = True) -> Wording:
     if for_reviewer and cause not in (Cause.APPROVAL, Cause.REVIEW):
         return _ASKED
+    if cause in UNKNOWN and not has_lookup:
+        return _NO_LOOKUP
     label = dict(Cause.choices).get(cause, cause)
     other = Wording("needs|need a person", f"{label}.", ("recommended",))
     return _WORDINGS.get(cause, other)

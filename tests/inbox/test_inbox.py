@@ -10,6 +10,7 @@ from runs.inbox.wording import headline, wording
 from runs.models import Bulk, Worker
 from runs.searching.query import Search
 from runs.starting import start
+from runsconsole import effect, workflow
 from tests.inbox.reading import words
 
 TOKEN = "tok-of-the-inbox-test"
@@ -38,6 +39,45 @@ def test_runs_are_grouped_by_cause_with_the_longest_wait_first(desk, engine):
     assert [str(g) for g in desk.operator.get("/?owner=@me").context["inbox"].groups] == [
         "1 run met an error in Check"
     ]
+
+
+@pytest.mark.both_databases
+def test_a_lookup_is_offered_only_for_a_write_that_has_one(desk, engine):
+    @effect("Book the room")
+    def book(op):
+        raise TimeoutError
+
+    book.verify(lambda op: None)
+    with_lookup = engine.run(workflow("booking")(lambda run: run.effect("Book", book)))
+    (without,) = desk.in_doubt(1)
+
+    def offered():
+        groups = desk.operator.get("/").context["inbox"].groups
+        return {group.subject: group.wording.actions for group in groups}
+
+    assert offered() == {
+        "Book the room": ("verify", "repeat_effect"),
+        "Post invoice": ("repeat_effect",),
+    }
+    page = desk.operator.get("/?workflow=single")
+    assert "Look up the write" not in words(page)
+    assert "this write has no lookup" in words(page)
+    assert f"/runs/{without.pk}/actions/confirm_effect/" in page.text
+
+    engine.recover(without, "terminate")
+    assert "verify" not in offered()[""]
+    engine.recover(with_lookup, "terminate")
+    assert "verify" in offered()[""]
+
+
+def test_a_lone_question_is_answered_from_the_inbox_by_an_operator(desk, engine):
+    asking = workflow("asking")(lambda run: run.ask("Colour", str))
+    link = f"/runs/{engine.run(asking).pk}/actions/answer/"
+
+    assert link in desk.operator.get("/").text
+    assert link not in desk.reviewer.get("/").text
+    engine.run(asking)
+    assert "/actions/answer/" not in desk.operator.get("/").text
 
 
 @pytest.mark.parametrize("count", [1, 1200])

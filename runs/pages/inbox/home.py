@@ -18,6 +18,7 @@ from runs.searching.query import Search
 from runs.states import State
 
 _GOING = (State.RUNNING, State.QUEUED, State.RETRYING, State.WAITING)
+_Button = tuple[str, str, int]
 
 
 @page()
@@ -46,10 +47,17 @@ def inbox(request: PageRequest) -> HttpResponse:
 
 def _offered(
     request: PageRequest, group: groups.Group
-) -> tuple[groups.Group, bool, list[tuple[str, str, int]]]:
+) -> tuple[groups.Group, bool, list[_Button], _Button | None]:
+    """The group, whether the visitor may act, its bulk actions, and the action for a lone run."""
     may_act = any(request.visitor.may(Role.OPERATOR, name) for name in group.workflows)
-    names = group.wording.actions
-    return group, may_act, [(name, offers.LABELS[name], ACTIONS.get(name, 1)) for name in names]
+    said = group.wording
+    alone = said.on_its_page and group.count == 1 and group.oldest
+    single = _button(said.on_its_page) if alone else None
+    return group, may_act, [_button(name) for name in said.actions], single
+
+
+def _button(name: str) -> _Button:
+    return name, offers.LABELS[name], ACTIONS.get(name, 1)
 
 
 @page(Role.OPERATOR, methods=("POST",))
