@@ -1,3 +1,5 @@
+import functools
+
 import pytest
 
 from ledger.errors import Invalid
@@ -71,6 +73,32 @@ def test_a_wrong_call_leaves_nothing_in_doubt(engine, books):
     run = engine.play(lambda run: run.effect("Post", post, amount=3))
 
     assert ("is called wrongly" in run.summary, Effect.objects.count()) == (True, 0)
+
+
+@pytest.mark.parametrize("role", ["lookup", "undo", "undo's lookup"])
+def test_a_lookup_or_undo_with_other_arguments_is_found_before_the_write(engine, role):
+    def fitting(name):
+        return (lambda op: None) if name == role else (lambda op, value: None)
+
+    sent = []
+    post = effect("Post")(lambda op, value: sent.append(value))
+    post.verify(fitting("lookup"))
+    post.undo(fitting("undo")).verify(fitting("undo's lookup"))
+
+    run = engine.play(posting(post))
+
+    assert f"The {role} of Post must take the effect's own arguments" in run.summary
+    assert (sent, Effect.objects.count()) == ([], 0)
+
+
+def test_a_decorator_may_supply_a_lookups_arguments(engine):
+    def find(op, client, value):
+        return client
+
+    post = effect("Post")(lambda op, value: value)
+    post.verify(functools.wraps(find)(lambda op, value: find(op, "client", value)))
+
+    assert engine.play(posting(post)).state == "completed"
 
 
 def test_a_lookup_that_fails_is_tried_again_before_a_person_is_called(engine, books):

@@ -56,10 +56,7 @@ class Write:
 
     def check_signature(self) -> None:
         """A wrong call fails here, while it is certain that nothing was sent."""
-        try:
-            _bind(self.definition, len(self.args), tuple(self.kwargs))
-        except TypeError as error:
-            raise WorkflowMistake(f"{self.definition.label} is called wrongly: {error}.") from None
+        _check_call(self.definition, len(self.args), tuple(self.kwargs), bool(self.undoes))
 
     def new_row(self, older: Effect | None) -> Effect:
         call, definition, run = self.call, self.definition, self.call.turn.run
@@ -82,8 +79,27 @@ class Write:
 
 
 @lru_cache(maxsize=1024)
-def _bind(definition: EffectDefinition[..., Any], count: int, names: tuple[str, ...]) -> None:
-    definition.signature.bind(None, *range(count), **dict.fromkeys(names))
+def _check_call(
+    definition: EffectDefinition[..., Any], count: int, names: tuple[str, ...], is_undo: bool
+) -> None:
+    label = definition.label
+
+    def check(signature: inspect.Signature, problem: str) -> None:
+        try:
+            signature.bind(None, *range(count), **dict.fromkeys(names))
+        except TypeError as error:
+            raise WorkflowMistake(f"{problem}: {error}.") from None
+
+    check(definition.signature, f"{label} is called wrongly")
+    # A mistake in these would otherwise show only when the write is out and they are needed.
+    later = {"lookup": definition.lookup}
+    if (undo := definition.compensation) and not is_undo:
+        later |= {"undo": undo.fn, "undo's lookup": undo.lookup}
+    for role, fn in later.items():
+        if fn:
+            # A decorator may supply arguments, so the function inside it says nothing.
+            outermost = inspect.signature(fn, follow_wrapped=False)
+            check(outermost, f"The {role} of {label} must take the effect's own arguments")
 
 
 def operation(effect: Effect, number: int, undoes: Effect | None) -> Operation:
