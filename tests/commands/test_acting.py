@@ -4,7 +4,8 @@ import json
 import pytest
 from django.core.management import call_command
 
-from ledger.models import AuditEvent
+from ledger import clock
+from ledger.models import AuditEvent, Blocker
 from runs import testing
 from runs.models import Run
 from runsconsole import Hold, effect, workflow
@@ -121,6 +122,18 @@ def test_a_signal_brings_its_data_and_is_refused_once_the_run_has_ended(cli, eng
     testing.work()
     assert cli.json("show", run.id)["result"] == {"n": 1}
     assert "has ended" in cli.refusal("signal", run.id, "go")
+
+
+def test_a_signal_says_whether_the_run_was_waiting_for_it(cli, engine):
+    flow = workflow("listen")(lambda run: run.wait_for("go", 60))
+    run, paused, late = (engine.run(flow) for _ in range(3))
+    engine.recover(paused, "pause")
+
+    assert "kept until something does. The run waits for go." in cli("signal", run.id, "og")
+    assert "was waiting for it" in cli("signal", run.id, "go")
+    assert "The run is paused" in cli("signal", paused.id, "go")
+    Blocker.objects.filter(ledger_id=late.ledger_id).update(wake_at=clock.after(-1))
+    assert "Nothing waits for it now" in cli("signal", late.id, "go")
 
 
 def test_a_stored_credential_resumes_its_run_and_is_never_printed(cli, engine, monkeypatch):

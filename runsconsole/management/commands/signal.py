@@ -1,9 +1,16 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from django.db.models import Q
+
+from ledger import clock
+from ledger.models import Blocker
+from runs.causes import Cause
 from runs.inputs import parse_json
 from runs.lookup import find_run
+from runs.models import Run
 from runs.signalling import send_signal
+from runs.states import State
 from runsconsole.terminal.command import ConsoleCommand, acting_user, add_run, add_user
 
 
@@ -18,5 +25,19 @@ class Command(ConsoleCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         run, name = find_run(options["run"]), options["name"]
+        note = _what_follows(run, name)
         send_signal(run.pk, name, parse_json(options["data"], "--data"), user=acting_user(options))
-        self.answer({"run": str(run.id), "signal": name}, f"Delivered {name} to the run {run.id}.")
+        self.answer(
+            {"run": str(run.id), "signal": name}, f"Sent {name} to the run {run.id}. {note}"
+        )
+
+
+def _what_follows(run: Run, name: str) -> str:
+    waits = Blocker.objects.filter(ledger_id=run.ledger_id, cause=Cause.SIGNAL)
+    if run.state == State.PAUSED:
+        return "The run is paused, and keeps the signal until it is resumed."
+    if waits.filter(Q(wake_at=None) | Q(wake_at__gte=clock.now()), subject=name).exists():
+        return "The run was waiting for it."
+    kept = "Nothing waits for it now, so it is kept until something does."
+    other = waits.exclude(subject=name).order_by("pk").first()
+    return f"{kept} The run waits for {other.subject}." if other else kept
