@@ -18,6 +18,7 @@ from runs.engine import assumptions, guard, paths
 from runs.engine.calls import Call
 from runs.engine.chunks import chunks
 from runs.engine.journal import SavedItem
+from runs.engine.passes import Pass
 from runs.engine.sql import Row
 from runs.models import Run
 from runs.values.codec import Codec
@@ -98,6 +99,15 @@ def reconcile(call: Call, entries: list[Entry]) -> None:
             entry.saved = SavedItem(entry.key, Item.State.PENDING.value, added_later=later)
         rows = [item_row(call.path, entry) for entry in some]
         turn.writer.commit(*rows, ("tally", {"path": call.path, "pending": len(some)}))
+
+
+def abandoned(turn: Pass) -> list[str]:
+    """At the run's end: the items of batches that did nothing, and that the code has dropped."""
+    journal = turn.journal
+    unentered = journal.barren & journal.items.keys()
+    dropped = {path for path in unentered if journal.batches[path].scope in turn.visited}
+    inside = (path for path in unentered if dropped.intersection(paths.batches_around(f"{path}[")))
+    return [item for path in inside for item in journal.items[path]]
 
 
 def item_row(batch: str, entry: Entry) -> Row:

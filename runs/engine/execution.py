@@ -113,6 +113,7 @@ def _conclude(run: Run, turn: Pass, outcome: str | Pause) -> Run:
     elif run.rolling_back:
         standing.end(run, State.FAILED_CLOSED, run.worker, outcome)
     else:
+        batches.retire(run, batches.abandoned(turn))
         _finish(run, outcome)
     return run
 

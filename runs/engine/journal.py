@@ -1,6 +1,7 @@
 """What a pass needs of the ledger, read in a fixed number of queries."""
 
 from collections import defaultdict
+from itertools import chain
 from typing import Any, NamedTuple
 
 from django.db.models import BooleanField, ExpressionWrapper, OuterRef, Q, QuerySet, Subquery
@@ -9,6 +10,7 @@ from approvals.models import Approval
 from ledger.models import Artifact, Assumption, Batch, Blocker, Checkpoint, Effect, Item
 from ledger.models.item import LEFT_OUT
 from ledger.models.root import CURRENT
+from runs.engine import paths
 from runs.models import Run
 
 
@@ -55,6 +57,8 @@ class Journal:
         """The paths of the effects for which a repeat was approved."""
         self.guarded: defaultdict[str, dict[str, str]] = defaultdict(dict)
         """By scope and path, the names of the records that a new write must not pass unreached."""
+        self.barren: set[str] = set()
+        """Batches with no finished item and no write. Under a new name, they repeat nothing."""
         self._whole = False
 
     def load(self, run: Run, *, whole: bool = False) -> None:
@@ -106,12 +110,29 @@ class Journal:
             counts = not (effect.waived or effect.undone_at or effect.undoes)
             if counts and effect.state != Effect.State.NOT_HAPPENED:
                 self.guarded[effect.scope][effect.path] = effect.name
+        self.barren = self._find_barren()
         for batch in self.batches.values():
-            if not batch.waived and batch.path != LEFT_OUT:
+            if not (batch.waived or batch.path == LEFT_OUT or batch.path in self.barren):
                 self.guarded[batch.scope][batch.path] = batch.name
         children = checkpoints.filter(kind=Checkpoint.Kind.CHILD, supplied_by="")  # else waived
         for scope, path, name in children.values_list("scope", "path", "name"):
             self.guarded[scope][path] = name
+
+    def _find_barren(self) -> set[str]:
+        barren = self.batches.keys() - {LEFT_OUT}
+        if not barren:
+            return barren
+        undone = (Item.State.PENDING, Item.State.FAILED)
+        done = chain(
+            self.effects,
+            (path for path, row in self.checkpoints.items() if row.kind == Checkpoint.Kind.CHILD),
+            (
+                f"{batch}["
+                for batch, items in self.items.items()
+                if any(item.state not in undone for item in items.values())
+            ),
+        )
+        return barren - {batch for path in done for batch in paths.batches_around(path)}
 
     def kind_at(self, path: str) -> str:
         """What was recorded under a path, if anything."""

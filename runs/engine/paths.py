@@ -44,6 +44,10 @@ def of_item(batch: str, key: str) -> str:
     return f"{batch}[{escape(key)}]"
 
 
+def batches_around(path: str) -> list[str]:
+    return [path[: found.start()] for found in re.finditer(r"\[", path)]
+
+
 def within(scope: str, field: str = "scope") -> Q:
     """Rows of an item and of all items inside it. Unlike LIKE on SQLite, this minds case."""
     return Q(Exact(Left(field, len(scope)), Value(scope))) if scope else Q()

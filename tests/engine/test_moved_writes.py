@@ -2,6 +2,7 @@
 
 import pytest
 
+from ledger.models import Batch, Blocker, Item
 from runs.engine.rehearsal import rehearse
 from runs.models import Run
 from runs.signalling import send_signal
@@ -58,8 +59,37 @@ def test_a_moved_write_blocks_and_is_not_made_again(engine, books, write, where)
 
     assert (run.state, run.cause, sorted(books.values)) == ("blocked", "unreached", ["A", "B"])
     assert "already did the same as Check[" in run.summary
-    engine.deploy(code(write, lambda run: None))
-    assert (engine.recover(run, "resume").state, len(books.values)) == ("recovered", 2)
+    engine.deploy(code(write, lambda run: write(run, "C")))
+    assert engine.recover(run, "resume").state == "recovered"
+    assert sorted(books.values) == ["A", "B", "C"]
+    assert not Item.objects.filter(state="pending").exists()
+    assert not Batch.objects.exclude(pending=0).exists()
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("wrote", [False, True])
+def test_an_unfinished_batch_may_be_renamed_only_until_it_writes(
+    engine, books, write, wrote, nested
+):
+    def named(name):
+        def body(item, value):
+            if wrote and nested:
+                item.each("Inner", [value], write)
+            elif wrote:
+                write(item, value)
+            item.wait_for("go")
+            if not wrote:
+                write(item, value)
+
+        return lambda run: run.each(name, ["A"], body) and None
+
+    run = engine.play(named("Old"))
+    engine.deploy(named("New"))
+
+    run = go(engine, run)
+
+    assert (run.cause, books.values) == ("unreached" if wrote else "", ["A"])
+    assert wrote or not Blocker.objects.exists()
 
 
 def test_one_override_lets_all_the_moved_writes_be_made_again(engine, books, write):
