@@ -50,7 +50,10 @@ def run_child(call: Call, workflow: Workflow[Any] | str, given: dict[str, Any]) 
         except Unstorable as error:
             problem = f" The result given in its place does not fit: {error}."
     if child.state == State.FAILED_CLOSED and not by:
-        message = f"{call.name}, the run {child}, has failed: {child.summary}{problem}"
+        message = (
+            f"{call.name}, the run {child}, has failed: {child.summary}{problem} "
+            "Restart that run, and this one follows."
+        )
         remedies = {"is_step": True, "marked": codec.holds_marks}
         raise call.stop(Cause.CHILD_FAILED, message, detail=detail | remedies)
     if child.has_gaps or child.disturbed:
@@ -71,7 +74,8 @@ def _start(call: Call, workflow: Workflow[Any], given: dict[str, Any]) -> str:
     stored = inputs.store(workflow, given)
 
     def create(run: Run) -> str:
-        if _generations(run) >= MAX_GENERATIONS:
+        line = _lanes_up_from(run)
+        if len(line) > MAX_GENERATIONS:
             raise WorkflowMistake(f"Child runs nest at most {MAX_GENERATIONS} deep.")
         child = starting.create(
             workflow,
@@ -84,6 +88,11 @@ def _start(call: Call, workflow: Workflow[Any], given: dict[str, Any]) -> str:
             priority=run.priority,
             restored_at=run.restored_at,
         )
+        if child.lane and (child.workflow, child.lane) in line:
+            raise WorkflowMistake(
+                f"{call.name} has the concurrency key {child.lane}, which a run above it holds "
+                "while it waits for this child. Give the child another key or workflow."
+            )
         row = call.checkpoint(json.dumps(str(child.id)))[1]
         Checkpoint.objects.create(ledger=run.ledger, **row | {"basis": ""})
         return str(child.id)
@@ -99,12 +108,15 @@ def lineage_of(parent: Run, path: str) -> uuid.UUID:
     return uuid.uuid5(parent.lineage, path)
 
 
-def _generations(run: Run) -> int:
-    count, parent = 0, run.parent_id
+def _lanes_up_from(run: Run) -> list[tuple[str, str]]:
+    """The workflow and concurrency key of a run, and of each run above it."""
+    line, parent = [(run.workflow, run.lane)], run.parent_id
     while parent:
-        count += 1
-        parent = Run.objects.values_list("parent", flat=True).get(pk=parent)
-    return count
+        workflow, lane, parent = Run.objects.values_list("workflow", "lane", "parent").get(
+            pk=parent
+        )
+        line.append((workflow, lane))
+    return line
 
 
 def _latest(child_id: str) -> Run:

@@ -1,8 +1,8 @@
-"""Finds recorded writes that the code no longer makes, in items that have finished.
+"""Finds recorded writes that the code no longer makes where it made them.
 
-A pass does not enter such items, so it cannot see that a deploy has moved a write out of them.
-Only when a new write equals a recorded one does a rehearsal enter them all, to tell a write that
-has moved from one that the workflow makes in both places.
+A pass does not enter finished items, so it cannot see that a write has moved out of them. Only when
+a new write equals a recorded one does a rehearsal enter them all, to tell a write that has moved
+from one that the workflow makes in both places.
 """
 
 import copy
@@ -38,6 +38,7 @@ class Record(NamedTuple):
     digest: str
     path: str
     name: str
+    scope: str
 
 
 class Dropped:
@@ -47,36 +48,44 @@ class Dropped:
         self._recorded: dict[Action, dict[str, list[Record]]] = {}
         self._paths: set[str] | None = None
 
-    def like(self, action: Action, digest: str) -> list[Record]:
-        """Those that did the same, with the same arguments."""
+    def like(self, action: Action, digest: str, where: Callable[[str], bool]) -> list[Record]:
+        """Those that did the same, with the same arguments, at a path that `where` accepts."""
         with self._lock:
             if action not in self._recorded:
                 by_digest = defaultdict(list)
                 for record in self._turn.writer.unfenced(lambda: list(self._read(action))):
                     by_digest[record.digest].append(record)
                 self._recorded[action] = by_digest
-            if alike := self._recorded[action].get(digest, []):
-                if self._paths is None:
-                    self._paths = self._rehearse()
-                alike[:] = [record for record in alike if record.path in self._paths]
-            return list(alike)
+            alike = self._recorded[action].get(digest, [])
+            if self._paths is None:
+                if not any(where(record.path) for record in alike):
+                    return []
+                self._paths = self._rehearse()
+            alike[:] = filter(self._is_dropped, alike)
+            return [record for record in alike if where(record.path)]
 
     def all_of(self, action: Action) -> list[Record]:
         """Whatever their arguments. Ask after `like` has found one."""
         with self._lock:
-            paths, groups = self._paths or (), self._recorded[action].values()
-            return [record for group in groups for record in group if record.path in paths]
+            groups = self._recorded[action].values()
+            return [record for group in groups for record in group if self._is_dropped(record)]
+
+    def _is_dropped(self, record: Record) -> bool:
+        journal, path = self._turn.journal, record.path
+        # The rehearsal stops at new work, so the pass may have got further since.
+        reached = journal.kind_at(path) and path not in journal.guarded.get(record.scope, ())
+        return path in (self._paths or ()) and not reached
 
     def _read(self, action: Action) -> Iterable[Record]:
-        in_items = Q(CURRENT, ~Q(scope=""), ledger_id=self._turn.run.ledger_id)
+        mine = Q(CURRENT, ledger_id=self._turn.run.ledger_id)
         if not action.workflow:
             same = Q(label=clean(action.label, 300))
             if "<" not in action.source:  # One factory makes many effects.
                 same |= Q(source=action.source)
-            effects = Effect.objects.filter(in_items, same)
+            effects = Effect.objects.filter(mine, same)
             yield from map(Record._make, effects.values_list(*Record._fields))
             return
-        children = Checkpoint.objects.filter(in_items, kind=Checkpoint.Kind.CHILD)
+        children = Checkpoint.objects.filter(mine, kind=Checkpoint.Kind.CHILD)
         rows = children.values_list("value", *Record._fields)
         by_id = {json.loads(value): Record._make(rest) for value, *rest in rows}
         for some in chunks(list(by_id)):

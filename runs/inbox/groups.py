@@ -103,7 +103,7 @@ def _with_lookup(runs: QuerySet[Run]) -> set[tuple[str, str, bool]]:
         Q(subject="") & Exists(in_doubt)
     )
     rows = runs.filter(possible, cause__in=UNKNOWN).order_by()
-    return set(rows.values_list("cause", "subject", "for_reviewer").distinct())
+    return set(rows.values_list("cause", "subject", _FOR_REVIEWER).distinct())
 
 
 def _oldest(runs: QuerySet[Run]) -> QuerySet[Run]:

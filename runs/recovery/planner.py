@@ -33,7 +33,6 @@ _ADVICE: dict[str, tuple[str, ...]] = {
     Cause.CHANGED_EFFECT: ("override",),
     Cause.HELD: ("skip",),
     Cause.APPROVAL_REJECTED: ("skip", "terminate"),
-    Cause.CHILD_FAILED: ("skip", "terminate"),
     Cause.CRASHED: ("resume",),
     Cause.CREDENTIAL: ("resume",),
     Cause.UNREACHED: ("resume",),
@@ -68,5 +67,7 @@ def _advice(facts: Facts) -> tuple[str, ...]:
     if facts.state == State.PAUSED:
         return ("resume",)
     if stuck := [each for each in facts.stopped if each.is_stuck]:
+        if stuck[0].cause == Cause.CHILD_FAILED:
+            return ()  # The remedy is the child's restart. Each action here gives its work up.
         return (*_ADVICE.get(stuck[0].cause, ()), "retry", "resume")
     return _ADVICE[Cause.UNKNOWN_EFFECT] if any(w.loose for w in facts.writes) else ()

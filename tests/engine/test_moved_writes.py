@@ -1,4 +1,4 @@
-"""A deploy moves a write out of a batch that a waiting run has already finished."""
+"""A deploy or a new input moves a write out of a batch that a waiting run has finished."""
 
 import pytest
 
@@ -158,3 +158,58 @@ def test_the_deploy_check_foretells_it(engine, books, write):
     engine.deploy(lambda run: [run.each("Check", ["A", "B"], nothing), write(run, "A")])
 
     assert [found.verdict for found in rehearse(engine.reload(run))] == ["would block"]
+
+
+def sorting(write, shape):
+    """B is small or large, by the input. C is new once it is small."""
+
+    @workflow("sorting")
+    def flow(run, small: str = "A"):
+        groups = {"Small": list(small), "Large": [v for v in "BD" if v not in small]}
+        if shape == "batches":
+            for name, values in groups.items():
+                run.each(name, values, write)
+        else:
+            order = sorted(groups, reverse=shape == "nested")
+            run.each("Sizes", order, lambda size, name: size.each("All", groups[name], write))
+        run.wait_for("go")
+
+    return flow
+
+
+@pytest.mark.parametrize("action", ["replace_input", "restart"])
+@pytest.mark.parametrize("shape", ["batches", "nested", "nested, the other way"])
+def test_an_item_that_moves_to_another_batch_is_not_written_again(
+    engine, books, write, shape, action
+):
+    run = engine.run(sorting(write, shape))
+    engine.recover(run, "pause")
+
+    engine.recover(run, action, input={"small": "ABC"})
+    run = engine.settle(Run.objects.filter(workflow="sorting").latest("created_at"))
+    if run.state == "paused":
+        run = engine.recover(run, "resume")
+
+    assert (run.cause, sorted(books.values)) == ("unreached", ["A", "B", "C", "D"])
+    assert "only moved" in Blocker.objects.get(ledger=run.ledger, item_key="B").message
+    engine.recover(run, "skip", items=("B",))
+    run = go(engine, engine.recover(run, "override"))
+    assert (run.state, sorted(books.values)) == ("partial_complete", ["A", "B", "C", "D"])
+
+
+def test_a_new_item_may_make_the_write_that_other_items_make_too(engine, books, write):
+    def body(item, value):
+        item.step("Think", str, value)
+        write(item, "same")
+
+    @workflow("sharing")
+    def flow(run, values: str = "B"):
+        run.each("First", ["x"], body)
+        run.each("All", list(values), body)
+        run.wait_for("go")
+
+    run = engine.run(flow)
+    engine.recover(run, "restart", input={"values": "AB"})
+
+    assert go(engine, Run.objects.get(restart_of=run)).state == "recovered"
+    assert books.values == ["same"] * 3

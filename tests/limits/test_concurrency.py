@@ -60,6 +60,25 @@ def test_the_sweep_calls_up_the_next_run_if_its_wake_up_was_lost(engine, monkeyp
     assert engine.settle(second).cause == "signal"
 
 
+@pytest.mark.parametrize("between", [False, True])
+def test_a_child_cannot_wait_for_the_key_that_a_run_above_it_holds(engine, between):
+    @workflow("relay")
+    def relay(run, customer: str):
+        run.child("Again", "keyed", customer=customer, inner=True)
+
+    @workflow("keyed", concurrency_key="customer")
+    def keyed(run, customer: str, inner: bool = False):
+        if not inner:
+            run.child("Other", keyed, customer="other", inner=True)
+            relay.fn(run, customer) if not between else run.child("Via", relay, customer=customer)
+
+    engine.run(keyed, customer="c-1")
+
+    assert "which a run above it holds" in Run.objects.get(state="blocked").summary
+    assert Run.objects.filter(lane="c-1").count() == 1
+    assert Run.objects.get(lane="other").state == "completed"
+
+
 def test_a_higher_priority_goes_first(engine):
     order = []
 

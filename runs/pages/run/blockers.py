@@ -26,7 +26,7 @@ _REMEDIES: dict[str, tuple[str, ...]] = {
     Cause.BUDGET: ("change_rule", "skip"),
     Cause.CHANGED_CALL: ("replay", "override"),
     Cause.CHANGED_EFFECT: ("override", "repeat_effect"),
-    Cause.UNREACHED: ("resume", "override"),
+    Cause.UNREACHED: ("resume", "skip", "override"),
     Cause.BACKOFF: ("retry",),
     Cause.CHILD_FAILED: ("skip",),
 }

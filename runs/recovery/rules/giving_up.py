@@ -95,10 +95,16 @@ def restart(facts: Facts, request: Request) -> Option:
     if facts.undos_in_doubt:
         raise Unavailable("An undo may or may not have happened. Settle that first.")
     wrote = facts.happened + facts.unknown
+    kept = [f"{counted(wrote, 'write')} that happened or may have."] if wrote else []
+    if facts.children:
+        kept.append("Its child runs, as they are. Restart each that was stopped by itself.")
     return Option(
         "Closes this run and begins a new one, which inherits its writes and their keys.",
-        kept=[f"{counted(wrote, 'write')} that happened or may have."] if wrote else [],
-        redone=["Every step, review and question."],
+        kept=kept,
+        redone=[
+            "Every step, review and question.",
+            "Every wait: a signal that was taken must be sent again.",
+        ],
         lost=["Open approvals, and the skips of operators."],
         needs=("input",),
         terms=[("Writes inherited", f"{wrote:,}"), *change_terms(facts, request)],
