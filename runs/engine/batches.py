@@ -9,6 +9,7 @@ from django.db.models import Q
 from approvals import lifecycle
 from ledger import clock, hidden
 from ledger.models import Artifact, Batch, Blocker, Checkpoint, Effect, Item
+from ledger.models.item import LEFT_OUT
 from ledger.models.root import CURRENT
 from ledger.text import clean, counted
 from runs.authoring.errors import WorkflowMistake
@@ -17,7 +18,7 @@ from runs.causes import Cause
 from runs.engine import assumptions, guard, paths
 from runs.engine.calls import Call
 from runs.engine.chunks import chunks
-from runs.engine.journal import SavedItem
+from runs.engine.journal import UNFINISHED, SavedItem
 from runs.engine.passes import Pass
 from runs.engine.sql import Row
 from runs.models import Run
@@ -102,12 +103,16 @@ def reconcile(call: Call, entries: list[Entry]) -> None:
 
 
 def abandoned(turn: Pass) -> list[str]:
-    """At the run's end: the items of batches that did nothing, and that the code has dropped."""
+    """At the run's end: the unfinished items of batches that the workflow no longer has."""
     journal = turn.journal
-    unentered = journal.barren & journal.items.keys()
-    dropped = {path for path in unentered if journal.batches[path].scope in turn.visited}
-    inside = (path for path in unentered if dropped.intersection(paths.batches_around(f"{path}[")))
-    return [item for path in inside for item in journal.items[path]]
+    unentered = (journal.items.keys() & journal.batches.keys()) - {LEFT_OUT}
+    return [
+        path
+        for batch in unentered
+        if journal.batches[batch].scope in turn.visited
+        for path, saved in journal.items[batch].items()
+        if saved.state in UNFINISHED
+    ]
 
 
 def item_row(batch: str, entry: Entry) -> Row:

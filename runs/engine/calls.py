@@ -130,7 +130,7 @@ class Call:
             message = f"The recorded result of {self.name} cannot be used, as {error}."
             raise self.stop(Cause.CHANGED_CALL, message) from None
 
-    def mismatch(self, model: type[Any], pk: int) -> Stop:
+    def mismatch(self, model: type[Any], pk: int, **detail: bool) -> Stop:
         rows = model.objects.filter(pk=pk).values_list("arguments", flat=True)
         old, new = self.turn.writer.unfenced(rows.get), clean(self.arguments, SHOWN_ARGUMENTS)
         return self.stop(
@@ -139,6 +139,7 @@ class Call:
             detail={
                 "changes": [{"where": "arguments", "old": old, "new": new}],
                 "now": self.digest,
+                **detail,
             },
         )
 

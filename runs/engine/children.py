@@ -28,7 +28,7 @@ def run_child(call: Call, workflow: Workflow[Any] | str, given: dict[str, Any]) 
     if saved := journal.checkpoints.get(call.path):
         # A child may have written, so it is never redone, whatever has changed.
         if saved.digest != call.digest:
-            raise call.mismatch(Checkpoint, saved.pk)
+            raise call.mismatch(Checkpoint, saved.pk, is_child=True)
         child_id = json.loads(saved.value)
     else:
         child_id = _start(call, workflow, given)
@@ -52,7 +52,7 @@ def run_child(call: Call, workflow: Workflow[Any] | str, given: dict[str, Any]) 
     if child.state == State.FAILED_CLOSED and not by:
         message = (
             f"{call.name}, the run {child}, has failed: {child.summary}{problem} "
-            "Restart that run, and this one follows."
+            "If that run is restarted, this one follows."
         )
         remedies = {"is_step": True, "marked": codec.holds_marks}
         raise call.stop(Cause.CHILD_FAILED, message, detail=detail | remedies)
@@ -111,10 +111,9 @@ def lineage_of(parent: Run, path: str) -> uuid.UUID:
 def _lanes_up_from(run: Run) -> list[tuple[str, str]]:
     """The workflow and concurrency key of a run, and of each run above it."""
     line, parent = [(run.workflow, run.lane)], run.parent_id
+    rows = Run.objects.values_list("workflow", "lane", "parent")
     while parent:
-        workflow, lane, parent = Run.objects.values_list("workflow", "lane", "parent").get(
-            pk=parent
-        )
+        workflow, lane, parent = rows.get(pk=parent)
         line.append((workflow, lane))
     return line
 

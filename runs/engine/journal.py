@@ -13,6 +13,8 @@ from ledger.models.root import CURRENT
 from runs.engine import paths
 from runs.models import Run
 
+UNFINISHED = (Item.State.PENDING, Item.State.FAILED)
+
 
 class Saved(NamedTuple):
     """A checkpoint, lighter than a model: a journal can hold a hundred thousand."""
@@ -57,8 +59,6 @@ class Journal:
         """The paths of the effects for which a repeat was approved."""
         self.guarded: defaultdict[str, dict[str, str]] = defaultdict(dict)
         """By scope and path, the names of the records that a new write must not pass unreached."""
-        self.barren: set[str] = set()
-        """Batches with no finished item and no write. Under a new name, they repeat nothing."""
         self._whole = False
 
     def load(self, run: Run, *, whole: bool = False) -> None:
@@ -110,26 +110,26 @@ class Journal:
             counts = not (effect.waived or effect.undone_at or effect.undoes)
             if counts and effect.state != Effect.State.NOT_HAPPENED:
                 self.guarded[effect.scope][effect.path] = effect.name
-        self.barren = self._find_barren()
+        barren = self._barren_batches()
         for batch in self.batches.values():
-            if not (batch.waived or batch.path == LEFT_OUT or batch.path in self.barren):
+            if not (batch.waived or batch.path == LEFT_OUT or batch.path in barren):
                 self.guarded[batch.scope][batch.path] = batch.name
         children = checkpoints.filter(kind=Checkpoint.Kind.CHILD, supplied_by="")  # else waived
         for scope, path, name in children.values_list("scope", "path", "name"):
             self.guarded[scope][path] = name
 
-    def _find_barren(self) -> set[str]:
+    def _barren_batches(self) -> set[str]:
+        """Those with no finished item and no write. Under a new name, they repeat nothing."""
         barren = self.batches.keys() - {LEFT_OUT}
         if not barren:
             return barren
-        undone = (Item.State.PENDING, Item.State.FAILED)
         done = chain(
             self.effects,
             (path for path, row in self.checkpoints.items() if row.kind == Checkpoint.Kind.CHILD),
             (
                 f"{batch}["
                 for batch, items in self.items.items()
-                if any(item.state not in undone for item in items.values())
+                if any(item.state not in UNFINISHED for item in items.values())
             ),
         )
         return barren - {batch for path in done for batch in paths.batches_around(path)}

@@ -90,7 +90,10 @@ _WORDINGS: dict[str, Wording] = {
         "gave up waiting for a signal", "A retry waits for the signal again.", ("retry",)
     ),
     Cause.CHILD_FAILED: Wording(
-        "lost the child run {}", "The child run failed. Look at it first.", ("recommended",), True
+        "lost the child run {}",
+        "Look at the child run first. If it is restarted, its parent follows.",
+        ("skip",),
+        True,
     ),
     Cause.LOST_RESULT: Wording(
         "could not store the result of {}",

@@ -69,5 +69,7 @@ def _advice(facts: Facts) -> tuple[str, ...]:
     if stuck := [each for each in facts.stopped if each.is_stuck]:
         if stuck[0].cause == Cause.CHILD_FAILED:
             return ()  # The remedy is the child's restart. Each action here gives its work up.
+        if stuck[0].detail.get("is_child"):
+            return ("override",)  # A replay never starts a child again.
         return (*_ADVICE.get(stuck[0].cause, ()), "retry", "resume")
     return _ADVICE[Cause.UNKNOWN_EFFECT] if any(w.loose for w in facts.writes) else ()

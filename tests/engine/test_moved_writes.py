@@ -213,3 +213,16 @@ def test_a_new_item_may_make_the_write_that_other_items_make_too(engine, books, 
 
     assert go(engine, Run.objects.get(restart_of=run)).state == "recovered"
     assert books.values == ["same"] * 3
+
+
+def test_a_finished_run_has_no_pending_item_in_a_batch_that_was_removed(engine, books, write):
+    def body(item, value):
+        write(item, value)
+        if value == "B":
+            item.wait_for("never")
+
+    run = engine.play(lambda run: run.each("Check", ["A", "B"], body))
+    engine.deploy(lambda run: None)
+
+    assert go(engine, run).ended_at
+    assert dict(Item.objects.values_list("key", "state")) == {"A": "completed", "B": "removed"}

@@ -101,12 +101,24 @@ def test_a_failed_child_blocks_its_parent_until_a_restart_of_it_succeeds(engine,
     parent, child = family
     send_signal(child.pk, "go", "fail")
     assert "No stock" in engine.settle(parent).summary
+    assert not any(option.recommended for option in engine.options(parent).values())
 
     engine.recover(child, "restart")
     assert engine.reload(parent).state == "waiting"
     send_signal(child.restarts.get().pk, "go")
 
     assert engine.settle(parent).result == "8"
+
+
+def test_the_advice_for_a_child_with_changed_arguments_ends_the_block(engine, family):
+    parent, child = family
+    engine.deploy(lambda run: run.child("Double", "inner", n=5))
+    send_signal(child.pk, "go")
+    assert engine.settle(parent).cause == "changed_call"
+
+    (advice,) = [name for name, option in engine.options(parent).items() if option.recommended]
+
+    assert engine.recover(parent, advice).result == "8"
 
 
 def test_a_terminated_parent_ends_its_child(engine, family):

@@ -111,6 +111,8 @@ def _remedies(run: Run, row: Blocker, options: dict[str, Option]) -> list[tuple[
     names = _REMEDIES.get(row.cause, ("retry", "skip") if row.state in Blocker.STUCK else ())
     if not (row.scope or row.detail.get("has_default")):
         names = tuple(name for name in names if name != "skip")
+    if row.detail.get("is_child"):
+        names = tuple(name for name in names if name != "replay")
     return [
         (options[name], action_url(run, name, *_target(row, name)))
         for name in names
