@@ -11,7 +11,9 @@ from runs.authoring.workflows import Workflow
 from runs.causes import Cause
 from runs.engine import assumptions, guard
 from runs.engine.calls import Call
+from runs.engine.chunks import chunks
 from runs.engine.dropped import Action
+from runs.engine.passes import Pass
 from runs.locking import locked
 from runs.models import Run
 from runs.states import State
@@ -101,6 +103,17 @@ def _start(call: Call, workflow: Workflow[Any], given: dict[str, Any]) -> str:
     child_id = call.turn.writer.locked(create)
     call.recorded()
     return child_id
+
+
+def close_abandoned(run: Run, turn: Pass) -> None:
+    """At the run's end: stop the children whose result the workflow no longer asks for."""
+    saved = turn.journal.checkpoints
+    if started := [path for path, row in saved.items() if row.kind == Checkpoint.Kind.CHILD]:
+        results = Checkpoint.objects.filter(ledger=run.ledger, kind=Checkpoint.Kind.RESULT)
+        taken = set(results.values_list("path", flat=True))
+        left = [lineage_of(run, path) for path in started if f"{path}/~result" not in taken]
+        for some in chunks(left):
+            standing.close_children(run, run.worker, "no longer waits for it", lineage__in=some)
 
 
 def lineage_of(parent: Run, path: str) -> uuid.UUID:

@@ -114,6 +114,7 @@ def _conclude(run: Run, turn: Pass, outcome: str | Pause) -> Run:
         standing.end(run, State.FAILED_CLOSED, run.worker, outcome)
     else:
         batches.retire(run, batches.abandoned(turn))
+        children.close_abandoned(run, turn)
         _finish(run, outcome)
     return run
 

@@ -2,7 +2,7 @@
 
 from ledger.text import clean
 from runs.causes import Cause
-from runs.engine import paths
+from runs.engine import displaced, paths
 from runs.engine.calls import Call
 from runs.engine.dropped import Action, Dropped, Record
 from runs.engine.scope import Scope
@@ -28,6 +28,13 @@ def check_nothing_unreached(call: Call, *, batches_only: bool = False) -> None:
 
 def check_not_moved(call: Call, action: Action) -> None:
     """The same write may be on record where `check_nothing_unreached` does not look."""
+    if twins := displaced.like(call, action):
+        raise call.stop(
+            Cause.UNREACHED,
+            f"{call} looks new, but this run already did the same as {twins[0].name}, which now "
+            "has other arguments. The writes of a loop have probably shifted by a place.",
+            detail=_detail(twins),
+        )
     if dropped := call.turn.dropped:
         for scope in call.scope.chain:
             if scope.finished_batches:

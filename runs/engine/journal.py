@@ -59,6 +59,8 @@ class Journal:
         """The paths of the effects for which a repeat was approved."""
         self.guarded: defaultdict[str, dict[str, str]] = defaultdict(dict)
         """By scope and path, the names of the records that a new write must not pass unreached."""
+        self.rewritten: set[str] = set()
+        """The scopes in which an effect has been given other arguments, or may be."""
         self._whole = False
 
     def load(self, run: Run, *, whole: bool = False) -> None:
@@ -107,6 +109,8 @@ class Journal:
 
     def _find_guarded(self, checkpoints: QuerySet[Any]) -> None:
         for effect in self.effects.values():
+            if effect.accepted_digest or effect.generation or effect.path in self.repeats:
+                self.rewritten.add(effect.scope)
             counts = not (effect.waived or effect.undone_at or effect.undoes)
             if counts and effect.state != Effect.State.NOT_HAPPENED:
                 self.guarded[effect.scope][effect.path] = effect.name

@@ -12,6 +12,7 @@ from runs.engine.stops import Stop
 
 if TYPE_CHECKING:
     from runs.engine.basis import Held
+    from runs.engine.dropped import Record
 
 
 class Scope:
@@ -24,6 +25,7 @@ class Scope:
         self.held: list[Held] = []
         self.unreached = turn.journal.guarded.get(path, {})
         self.finished_batches: list[str] = []
+        self.displaced: dict[tuple[str, str], list[Record]] | None = None
         self.added_later = False
         self.skip_reason: str | None = None
         self.stopped: Stop | None = None

@@ -226,3 +226,39 @@ def test_a_finished_run_has_no_pending_item_in_a_batch_that_was_removed(engine, 
 
     assert go(engine, run).ended_at
     assert dict(Item.objects.values_list("key", "state")) == {"A": "completed", "B": "removed"}
+
+
+def test_a_child_that_the_code_has_dropped_ends_with_its_parent(engine, books):
+    @workflow("late")
+    def late(run):
+        run.sleep("Rest", 60)
+        run.effect("Post", books.effect(), "A")
+
+    run = engine.play(lambda run: run.child("Late", late))
+    engine.deploy(lambda run: None)
+
+    assert go(engine, run).state == "completed"
+    assert (engine.after(60, run.children.get()).state, books.values) == ("failed_closed", [])
+
+
+@pytest.mark.parametrize("remedy", ["override", "repeat_effect"])
+def test_the_last_write_of_a_loop_that_shifted_is_not_taken_for_new(
+    engine, books, write, remedy, request
+):
+    if "child" in request.node.name:
+        remedy = "override"  # A child is never repeated.
+
+    def paying(values):
+        return lambda run: [[write(run, value) for value in values], run.wait_for("go")]
+
+    run = engine.play(paying("A"))
+    engine.deploy(paying("ZA"))
+
+    run = engine.recover(go(engine, run), remedy)
+
+    assert (run.cause, books.values.count("A")) == ("unreached", 1)
+    assert "shifted" in run.summary
+    assert (engine.recover(run, "override").ended_at is not None, books.values.count("A")) == (
+        True,
+        2,
+    )

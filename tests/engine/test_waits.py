@@ -121,6 +121,19 @@ def test_the_advice_for_a_child_with_changed_arguments_ends_the_block(engine, fa
     assert engine.recover(parent, advice).result == "8"
 
 
+def test_a_parent_that_finishes_spares_a_child_that_a_person_has_restarted(engine, family):
+    parent, child = family
+    engine.deploy(lambda run: [run.child("Double", "inner", n=4), run.wait_for("end")])
+    send_signal(child.pk, "go", "fail")
+    engine.recover(engine.settle(parent), "override", result="8")
+    engine.recover(child, "restart")
+
+    send_signal(parent.pk, "end")
+
+    assert engine.settle(parent).ended_at
+    assert child.restarts.get().state == "waiting"
+
+
 def test_a_terminated_parent_ends_its_child(engine, family):
     parent, child = family
 
