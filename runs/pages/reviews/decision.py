@@ -19,6 +19,7 @@ from runs.pages import polling
 from runs.pages.guard import PageRequest, page
 from runs.pages.people import names_with_role
 from runs.pages.refusals import status_of
+from runs.pages.run import goal
 from runs.pages.run.artifacts import preview
 from runs.pages.run.assumptions import described
 from runs.recovery import decisions
@@ -60,6 +61,7 @@ def _show(request: PageRequest, approval: Approval, refusal: Refused | None = No
     draft = _draft(approval)
     context = {
         "run": run,
+        "heading": goal.split(run.goal)[0],
         "approval": approval,
         "fate": policy.fate(approval),
         "refusal": refusal,

@@ -13,7 +13,7 @@ from runs.models import Run
 from runs.pages.guard import PageRequest, page
 from runs.pages.people import names_with_role
 from runs.pages.polling import status
-from runs.pages.run import artifacts, assumptions, blockers, effects, raw, timeline, work
+from runs.pages.run import artifacts, assumptions, blockers, effects, goal, raw, timeline, work
 from runs.pages.run.rows import First, first
 from runs.pages.run.standing import standing
 from runs.pages.run.tiers import tiers
@@ -35,8 +35,11 @@ def run_page(request: PageRequest, run_id: UUID) -> HttpResponse:
     groups = blockers.groups(run, options, reviewers)
     over = bool(run.ended_at) and not run.needs_person_since
     over = over and not any(each.state == Approval.State.PENDING for each in approvals.rows)
+    heading, brief = goal.split(run.goal)
     context = {
         "run": run,
+        "heading": heading,
+        "brief": brief,
         "facts": facts,
         "over": over,
         "standing": standing(run, request.visitor.workers),

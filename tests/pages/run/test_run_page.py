@@ -147,3 +147,13 @@ def test_the_timeline_folds_idle_time_and_pages_back(engine, scenes, as_viewer):
         not in says(as_viewer, run, "3 days folded", "Older history").split("Earlier events")[1]
     )
     assert "Older history" not in words(as_viewer.get(url("run", run.pk), {"before": 5}))
+
+
+def test_a_long_goal_is_headed_by_its_first_sentence_and_shown_whole(scenes, as_viewer):
+    rest = "Check each host. " * 30 + "Then tell the team."
+    run = scenes.start("signal", f"Release version 1.1.0. {rest}")
+    unbroken = scenes.start("signal", "word " * 80 + "end")
+
+    assert "<h1>Release version 1.1.0</h1>" in as_viewer.get(url("run", run.pk)).text
+    says(as_viewer, run, rest)
+    says(as_viewer, unbroken, "word…", unbroken.goal)
