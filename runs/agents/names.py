@@ -34,3 +34,25 @@ class Names:
 
     def tool(self, tool: str) -> str:
         return f"Tool {tool} ({self.agent})"
+
+
+def bookkeeping(agents: list[str]) -> str:
+    """A pattern for the names of the steps that only serve a replay of these agents."""
+    return rf"^(Model call|Arguments of .+) \(({'|'.join(map(re.escape, agents))})\)( #[0-9]+)?$"
+
+
+def in_words(name: str, agents: list[str]) -> str:
+    """What a call of one of these agents is to an operator. Any other name stays as it is."""
+    bare = re.sub(r" #[0-9]+$", "", name)
+    for agent in agents:
+        names = Names(agent)
+        said = {
+            names.goal: "takes up its goal",
+            names.model_call: "asks its model",
+            names.answer: "gives its answer",
+        }.get(bare)
+        if tool := re.fullmatch(rf"(?:Tool|Arguments of) (.+) \({re.escape(agent)}\)", bare):
+            said = f"calls {tool[1]}"
+        if said:
+            return f"Agent {agent} {said}"
+    return name

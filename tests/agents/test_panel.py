@@ -107,3 +107,18 @@ def test_each_item_has_its_own_transcript(engine, client):
     shown = [client.get(url, {"agent": each.pk}) for each in client.get(url).context["page"]]
 
     assert [page.context["agent"].ends["goal"] for page in shown] == ["Ticket a", "Ticket b"]
+
+
+@pytest.mark.both_databases
+def test_progress_lists_what_the_agent_did_and_not_the_steps_that_record_it(engine, client, run):
+    def steps():
+        page = client.get(reverse("runsconsole:run", args=[run.pk]))
+        return [
+            (re.sub(r"^Agent \S+ ", "", step.name), step.word)
+            for step in page.context["steps"].rows
+        ]
+
+    begun = [("takes up its goal", "Done"), ("calls pay", "Written")]
+    assert steps() == [*begun, ("calls pay", "Awaiting approval")]
+    approve(engine, run)
+    assert steps() == [*begun, *[("calls pay", "Written")] * 2, ("gives its answer", "Done")]

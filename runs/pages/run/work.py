@@ -1,6 +1,6 @@
 """What a run has done and has yet to do: batches, steps and items."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from django.db.models import OuterRef, Subquery
@@ -9,11 +9,12 @@ from django.db.models.functions import Coalesce
 from ledger.models import Batch, Blocker, Checkpoint, Effect, Item
 from ledger.models.item import LEFT_OUT
 from ledger.models.root import CURRENT
+from runs.agents import directions, names
 from runs.models import Run
 from runs.pages.run.rows import First, first
 from runs.pages.tones import tone
 
-BATCHES, STEPS, ITEMS = 8, 12, 4
+BATCHES, STEPS, ITEMS, AGENTS = 8, 12, 4, 50
 _CALL = ("name", "item_key", "at", "seq")
 
 
@@ -56,7 +57,9 @@ def steps(run: Run, its_batches: list[Batch]) -> First:
     # A timer or a child is recorded when it begins, so it is not done while the run waits for it.
     calls = calls.exclude(path=standing_at.path if standing_at else "").exclude(kind="child")
     calls = calls.exclude(kind=Checkpoint.Kind.SPEND)  # The budgets have their own panel.
-    recent = first(calls.only(*_CALL, "stale", "supplied_by").order_by("-seq"), STEPS)
+    agents = _agents(run)
+    listed = calls.exclude(name__regex=names.bookkeeping(agents)) if agents else calls
+    recent = first(listed.only(*_CALL, "stale", "supplied_by").order_by("-seq"), STEPS)
     written = first(writes.only(*_CALL, "undone_at").order_by("-seq"), STEPS)
     done = [_of_checkpoint(row) for row in recent.rows] + [_of_write(row) for row in written.rows]
     done += _of_batches(run, [batch for batch in its_batches if not batch.scope])
@@ -70,7 +73,13 @@ def steps(run: Run, its_batches: list[Batch]) -> First:
         reached.update(rows.filter(name__in=run.outline).values_list("name", flat=True).distinct())
     word = "Not reached" if run.ended_at else "Pending"
     shown += [Step(name, word, "idle") for name in run.outline if name not in reached]
+    shown = [replace(step, name=names.in_words(step.name, agents)) for step in shown]
     return First(shown, recent.has_more or written.has_more or len(done) > STEPS)
+
+
+def _agents(run: Run) -> list[str]:
+    markers = directions.agents_of(run).filter(scope="").values_list("name", flat=True)
+    return [name.removeprefix(names.TOOLS) for name in markers[:AGENTS]]
 
 
 def _of_checkpoint(row: Checkpoint) -> Step:
