@@ -122,3 +122,13 @@ def test_progress_lists_what_the_agent_did_and_not_the_steps_that_record_it(engi
     assert steps() == [*begun, ("calls pay", "Awaiting approval")]
     approve(engine, run)
     assert steps() == [*begun, *[("calls pay", "Written")] * 2, ("gives its answer", "Done")]
+
+
+def test_progress_names_a_write_by_its_label(engine, client, pay):
+    durable = DurableAgent(Script(("pay", {"amount": 1}), "Paid.").agent(pay))
+    durable.effect("pay", "Pay the supplier")
+    client.force_login(engine.operator)
+
+    page = client.get(reverse("runsconsole:run", args=[engine.run(flow_of(durable)).pk]))
+
+    assert page.context["steps"].rows[1].name == "Pay the supplier"

@@ -3,19 +3,22 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import BooleanField, ExpressionWrapper, OuterRef, Q, Subquery
 from django.db.models.functions import Coalesce
 
 from ledger.models import Batch, Blocker, Checkpoint, Effect, Item
 from ledger.models.item import LEFT_OUT
 from ledger.models.root import CURRENT
 from runs.agents import directions, names
+from runs.causes import Cause
 from runs.models import Run
 from runs.pages.run.rows import First, first
 from runs.pages.tones import tone
 
 BATCHES, STEPS, ITEMS, AGENTS = 8, 12, 4, 50
 _CALL = ("name", "item_key", "at", "seq")
+# A signal and an assumption are named by a bare word, such as "paid" or "price".
+_LEADS: dict[str, str] = {Cause.SIGNAL: "Wait for the signal", Cause.DRIFT: "Check the assumption"}
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Step:
     tone: str
     at: datetime | None = None
     note: str = ""
+    lead: str = ""
+    """The words that go before the name."""
 
 
 def batches(run: Run) -> First:
@@ -52,22 +57,31 @@ def steps(run: Run, its_batches: list[Batch]) -> First:
     own = {"ledger_id": run.ledger_id, "scope": ""}
     calls = Checkpoint.objects.filter(CURRENT, **own).exclude(path__endswith="/~timeout")
     writes = Effect.objects.filter(CURRENT, state=Effect.State.HAPPENED, item_key="", **own)
-    stop = Blocker.objects.filter(**own).exclude(state="released").only("path", "step", "state")
+    stop = (
+        Blocker.objects.filter(**own)
+        .exclude(state="released")
+        .only("path", "step", "state", "cause")
+    )
     standing_at = stop.first()
     # A timer or a child is recorded when it begins, so it is not done while the run waits for it.
     calls = calls.exclude(path=standing_at.path if standing_at else "").exclude(kind="child")
     calls = calls.exclude(kind=Checkpoint.Kind.SPEND)  # The budgets have their own panel.
     agents = _agents(run)
     listed = calls.exclude(name__regex=names.bookkeeping(agents)) if agents else calls
-    recent = first(listed.only(*_CALL, "stale", "supplied_by").order_by("-seq"), STEPS)
-    written = first(writes.only(*_CALL, "undone_at").order_by("-seq"), STEPS)
-    done = [_of_checkpoint(row) for row in recent.rows] + [_of_write(row) for row in written.rows]
+    # A review's record is JSON that begins with its verdict.
+    refused = Q(kind=Checkpoint.Kind.REVIEW, value__startswith='{"approved": false')
+    listed = listed.annotate(sent_back=ExpressionWrapper(refused, BooleanField()))
+    recent = first(listed.only(*_CALL, "kind", "stale", "supplied_by").order_by("-seq"), STEPS)
+    written = first(writes.only(*_CALL, "label", "undone_at").order_by("-seq"), STEPS)
+    done = [_of_checkpoint(row, sent_back=row.sent_back) for row in recent.rows]
+    done += [_of_write(row, agents) for row in written.rows]
     done += _of_batches(run, [batch for batch in its_batches if not batch.scope])
     done.sort(key=lambda step: step.at or run.created_at)
     shown = done[-STEPS:]
     if standing_at and standing_at.step:
         word = Blocker.State(standing_at.state).label.capitalize()
-        shown.append(Step(standing_at.step, word, tone(standing_at.state)))
+        lead = _LEADS.get(standing_at.cause, "")
+        shown.append(Step(standing_at.step, word, tone(standing_at.state), lead=lead))
     reached = {step.name for step in done + shown}
     for rows in (calls, writes):
         reached.update(rows.filter(name__in=run.outline).values_list("name", flat=True).distinct())
@@ -82,13 +96,20 @@ def _agents(run: Run) -> list[str]:
     return [name.removeprefix(names.TOOLS) for name in markers[:AGENTS]]
 
 
-def _of_checkpoint(row: Checkpoint) -> Step:
+def _of_checkpoint(row: Checkpoint, *, sent_back: bool) -> Step:
     note = f"by {row.supplied_by}" if row.supplied_by else ""
-    return Step(row.name, *(("Stale", "warn") if row.stale else ("Done", "good")), row.at, note)
+    if sent_back:
+        return Step(row.name, "Sent back", "warn", row.at, note)
+    lead = _LEADS[Cause.SIGNAL] if row.kind == Checkpoint.Kind.SIGNAL else ""
+    return Step(
+        row.name, *(("Stale", "warn") if row.stale else ("Done", "good")), row.at, note, lead
+    )
 
 
-def _of_write(row: Effect) -> Step:
-    return Step(row.name, *(("Undone", "idle") if row.undone_at else ("Written", "good")), row.at)
+def _of_write(row: Effect, agents: list[str]) -> Step:
+    by_agent = names.in_words(row.name, agents) != row.name
+    name = row.label if by_agent else row.name
+    return Step(name, *(("Undone", "idle") if row.undone_at else ("Written", "good")), row.at)
 
 
 def _of_batches(run: Run, rows: list[Batch]) -> list[Step]:

@@ -157,3 +157,19 @@ def test_a_long_goal_is_headed_by_its_first_sentence_and_shown_whole(scenes, as_
     assert "<h1>Release version 1.1.0</h1>" in as_viewer.get(url("run", run.pk)).text
     says(as_viewer, run, rest)
     says(as_viewer, unbroken, "word…", unbroken.goal)
+
+
+@pytest.mark.both_databases
+def test_progress_says_what_a_wait_or_a_check_is_and_which_draft_was_sent_back(
+    engine, scenes, as_viewer
+):
+    says(as_viewer, scenes.start("signal"), "Wait for the signal paid Waiting")
+    run = scenes.start("publishing")
+    decisions.send_back(Approval.objects.get().pk, engine.reviewer, "One more line.")
+    engine.settle(run)
+    scenes.price = 12
+    decisions.approve(Approval.objects.get(state="pending").pk, engine.reviewer)
+
+    says(as_viewer, engine.settle(run), "Check the assumption price Blocked")
+    steps = as_viewer.get(url("run", run.pk)).context["steps"].rows
+    assert [step.name for step in steps if step.word == "Sent back"] == ["Check the notes"]
