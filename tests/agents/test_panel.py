@@ -132,3 +132,12 @@ def test_progress_names_a_write_by_its_label(engine, client, pay):
     page = client.get(reverse("runsconsole:run", args=[engine.run(flow_of(durable)).pk]))
 
     assert page.context["steps"].rows[1].name == "Pay the supplier"
+
+
+def test_the_tools_that_are_assumed_are_named_without_their_schemas(engine, client, run):
+    page = client.get(reverse("runsconsole:run", args=[run.pk]))
+    request = client.get(reverse("runsconsole:review", args=[engine.pending().pk]))
+
+    assert " pay" in text_of(page, "assumptions")
+    assert "amount" not in text_of(page, "assumptions")
+    assert "These stay as they are: pay<" in request.text

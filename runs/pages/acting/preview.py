@@ -15,6 +15,7 @@ from ledger.models import Blocker, Checkpoint
 from ledger.models.root import CURRENT
 from ledger.text import clean
 from runs.models import Run
+from runs.pages import terms
 from runs.pages.acting.forms import ReasonForm, values_form
 from runs.pages.acting.links import action_url
 from runs.pages.guard import PageRequest, page
@@ -91,7 +92,7 @@ def _show(
         "run": run,
         "asked": asked,
         "option": option,
-        "terms": [] if option.name == "override" and option.needs else option.terms,
+        "terms": [] if option.name == "override" and option.needs else terms.listed(option.terms),
         "may_act": request.visitor.may(Role.OPERATOR, run.workflow),
         "choices": [(*pair, action_url(run, option.name, *pair)) for pair in option.choices],
         "operators": names_with_role(Role.OPERATOR, run.workflow),

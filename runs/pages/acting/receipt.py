@@ -7,6 +7,7 @@ from django.shortcuts import render
 
 from ledger.errors import NotFound
 from ledger.models import AuditEvent
+from runs.pages import terms
 from runs.pages.guard import PageRequest, page
 from runs.pages.polling import status
 from runs.pages.run.standing import standing
@@ -25,6 +26,7 @@ def receipt(request: PageRequest, run_id: UUID, number: int) -> HttpResponse:
         "event": event,
         "label": label,
         "summary": event.message.removeprefix(f"{label}: "),
+        "terms": terms.listed(event.data.get("terms") or []),
         "standing": standing(run, request.visitor.workers),
         "new_run": run.restarts.first() if event.data["action"] == "restart" else None,
     }

@@ -15,7 +15,7 @@ from ledger.errors import Invalid, NotFound, Refused
 from ledger.models import Artifact, Assumption
 from ledger.models.root import CURRENT
 from runs.models import Run
-from runs.pages import polling
+from runs.pages import polling, terms
 from runs.pages.guard import PageRequest, page
 from runs.pages.people import names_with_role
 from runs.pages.refusals import status_of
@@ -63,6 +63,7 @@ def _show(request: PageRequest, approval: Approval, refusal: Refused | None = No
         "run": run,
         "heading": goal.split(run.goal)[0],
         "approval": approval,
+        "terms": terms.listed(approval.terms),
         "fate": policy.fate(approval),
         "refusal": refusal,
         "note": request.POST.get("note", ""),

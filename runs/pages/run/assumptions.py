@@ -7,6 +7,7 @@ from django.db.models import Case, When
 
 from ledger.models import Assumption
 from ledger.models.root import CURRENT
+from runs.agents.names import TOOLS
 from runs.models import Run
 from runs.pages.run.rows import First, first
 from runs.values.differences import differences
@@ -27,4 +28,6 @@ def described(row: Assumption) -> dict[str, Any]:
     changes = list(islice(differences(value, readable(row.seen)), CHANGES)) if row.seen else []
     many = isinstance(value, dict | list) and len(value) > CHANGES
     text = f"{len(value):,} entries" if many else shown(value, 200)
+    if row.name.startswith(TOOLS) and isinstance(value, dict):
+        text = shown(", ".join(value) or "none", 200)
     return {"row": row, "value": text, "changes": changes}

@@ -1,0 +1,41 @@
+"""An exact scope as a short list, with a structured value unfolded into its fields."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from runs.agents.names import TOOLS
+from runs.values.plain import shown
+
+FIELDS = 30
+
+
+@dataclass(frozen=True)
+class Term:
+    label: str
+    value: str
+    fields: Sequence[tuple[str, str]] = ()
+
+
+def listed(terms: Iterable[Sequence[str]]) -> list[Term]:
+    return [_term(label, value) for label, value in terms]
+
+
+def _term(label: str, value: str) -> Term:
+    fields = _fields(value)
+    if fields and label.startswith(f"Assuming {TOOLS}"):
+        return Term(label, f"These stay as they are: {', '.join(name for name, _ in fields)}")
+    return Term(label, value, fields if len(fields) <= FIELDS else ())
+
+
+def _fields(text: str) -> list[tuple[str, str]]:
+    try:
+        value = json.loads(text)
+        # Text that would not be written back the same, as with a repeated key, would lose a part.
+        if not isinstance(value, dict) or json.dumps(value, ensure_ascii=False) != text:
+            return []
+        return [
+            (shown(name, len(text)), shown(each, len(text)) or '""') for name, each in value.items()
+        ]
+    except (TypeError, ValueError, RecursionError):
+        return []
