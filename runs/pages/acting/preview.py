@@ -21,6 +21,7 @@ from runs.pages.acting.links import action_url
 from runs.pages.guard import PageRequest, page
 from runs.pages.people import names_with_role
 from runs.pages.refusals import status_of
+from runs.pages.run import assumptions
 from runs.recovery import actions
 from runs.recovery.options import Option
 from runs.recovery.request import ACTIONS, Request
@@ -100,6 +101,8 @@ def _show(
     }
     if "step" in option.needs:
         context["checkpoints"] = _checkpoints(run, asked)
+    if option.name in ("refresh", "keep_frozen"):
+        context["changed"] = [each for each in assumptions.of(run).rows if each["changes"]]
     if about := option.stopped or option.write:
         blockers = Blocker.objects.filter(ledger_id=run.ledger_id, path=about.path)
         context["stopped_at"] = blockers.values_list("message", flat=True).first()

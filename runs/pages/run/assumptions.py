@@ -1,5 +1,7 @@
 """What a run assumed, with what was found instead."""
 
+import re
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
@@ -13,7 +15,8 @@ from runs.pages.run.rows import First, first
 from runs.values.differences import differences
 from runs.values.plain import readable, shown
 
-SHOWN, CHANGES = 6, 10
+SHOWN, CHANGES, DIGITS = 6, 10, 12
+_DIGEST = re.compile(r"(?=.*[a-f])[0-9a-f]{32,}")
 
 
 def of(run: Run) -> First:
@@ -25,9 +28,24 @@ def of(run: Run) -> First:
 
 def described(row: Assumption) -> dict[str, Any]:
     value = readable(row.value)
-    changes = list(islice(differences(value, readable(row.seen)), CHANGES)) if row.seen else []
+    changes = compact(islice(differences(value, readable(row.seen)), CHANGES)) if row.seen else []
     many = isinstance(value, dict | list) and len(value) > CHANGES
     text = f"{len(value):,} entries" if many else shown(value, 200)
     if row.name.startswith(TOOLS) and isinstance(value, dict):
         text = shown(", ".join(value) or "none", 200)
     return {"row": row, "value": text, "changes": changes}
+
+
+def compact(changes: Iterable[dict[str, str]]) -> list[dict[str, str]]:
+    """A digest is cut short, if its start is enough to tell the two values apart."""
+    rows = []
+    for change in changes:
+        old, new = _brief(change["old"]), _brief(change["new"])
+        if old == new:
+            old, new = change["old"], change["new"]
+        rows.append({**change, "old_brief": old, "new_brief": new})
+    return rows
+
+
+def _brief(text: str) -> str:
+    return f"{text[:DIGITS]}…" if _DIGEST.fullmatch(text) else text

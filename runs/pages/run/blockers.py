@@ -11,10 +11,11 @@ from runs.causes import FAILURES, Cause
 from runs.models import Run
 from runs.pages.acting.links import action_url
 from runs.pages.people import Names
+from runs.pages.run.assumptions import compact
 from runs.pages.tones import tone
 from runs.recovery.options import Option
 
-GROUPS, ROWS_EACH, SAMPLE = 8, 3, 40
+GROUPS, ROWS_EACH, SAMPLE, CHANGES = 8, 3, 40, 12
 _ORDER = ("blocked", "failed", "awaiting_approval", "retrying", "waiting")
 # What is worth a button beside a blocker. The planner says whether each is legal.
 _REMEDIES: dict[str, tuple[str, ...]] = {
@@ -50,6 +51,10 @@ class Row:
     def paragraphs(self) -> list[str]:
         """The message, with what the receiver said set apart from what it means."""
         return _EVIDENCE.split(self.blocker.message)
+
+    @property
+    def changes(self) -> list[dict[str, str]]:
+        return compact(self.blocker.detail.get("changes", [])[:CHANGES])
 
 
 @dataclass

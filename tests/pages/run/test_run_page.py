@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from django.db import connection
@@ -173,3 +174,22 @@ def test_progress_says_what_a_wait_or_a_check_is_and_which_draft_was_sent_back(
     says(as_viewer, engine.settle(run), "Check the assumption price Blocked")
     steps = as_viewer.get(url("run", run.pk)).context["steps"].rows
     assert [step.name for step in steps if step.word == "Sent back"] == ["Check the notes"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "brief"),
+    [("a" * 40, "b" * 40, f"{'a' * 12}… {'b' * 12}…"), ("a" * 40, "a" * 39 + "b", "a" * 39 + "b")],
+)
+def test_a_change_is_shown_in_brief_and_again_before_it_is_accepted(
+    engine, scenes, as_operator, old, new, brief
+):
+    scenes.price = old
+    run = scenes.start("publishing")
+    scenes.price = new
+    decisions.approve(Approval.objects.get().pk, engine.reviewer)
+    page = as_operator.get(url("run", engine.settle(run).pk))
+
+    assert brief in words(page)
+    assert re.search(r'<details id="changes-\d+">', page.text)
+    for action in ("refresh", "keep_frozen"):
+        assert brief in words(as_operator.get(url("action", run.pk, action)))
