@@ -48,3 +48,8 @@ def _described(run: Run, effect: Effect) -> dict[str, Any]:
         "result": "" if result is None else shown(result, 400),
         "confirm": loose and action_url(run, "confirm_effect", effect.name, effect.item_key),
     }
+
+
+def labels_in_doubt(run: Run) -> set[str]:
+    rows = Effect.objects.filter(ledger_id=run.ledger_id, state__in=Effect.OPEN, undoes="")
+    return set(rows.values_list("label", flat=True).distinct())

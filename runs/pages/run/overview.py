@@ -1,5 +1,6 @@
 """The run page. It reads counters and first rows, so its cost does not grow with the run."""
 
+from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
@@ -54,10 +55,11 @@ def run_page(request: PageRequest, run_id: UUID) -> HttpResponse:
         "steps": work.steps(run, batches.rows),
         "ledger": work.ledger(run, facts.items) if any(facts.items.values()) else None,
         "effects": effects.notable(run),
+        "in_doubt": effects.labels_in_doubt(run) if facts.unknown else set(),
         "assumptions": assumptions.of(run),
         "artifacts": artifacts.current(run, request.GET.get("page")),
         "approvals": approvals,
-        "budgets": first(Budget.objects.filter(ledger_id=run.ledger_id).order_by("name"), 20),
+        "budgets": _budgets(run),
         "children": first(run.children.defer("input", "result").order_by("ended_at", "pk"), 8),
         "restarted_as": run.restarts.values_list("pk", flat=True).first(),
         "resume": _resume(run),
@@ -71,6 +73,13 @@ def _approvals(run: Run) -> First:
     rows = Approval.objects.filter(ledger_id=run.ledger_id).select_related("decided_by")
     open_first = Case(When(state=Approval.State.PENDING, then=0), default=1)
     return first(rows.defer("terms", "details").order_by(open_first, "-requested_at"), 6)
+
+
+def _budgets(run: Run) -> list[tuple[str, Decimal, Decimal | None]]:
+    rows = Budget.objects.filter(ledger_id=run.ledger_id).order_by("name")[:20]
+    return [
+        (row.name, Decimal(row.spent), Decimal(row.limit) if row.limit else None) for row in rows
+    ]
 
 
 def _resume(run: Run) -> dict[str, Any] | None:

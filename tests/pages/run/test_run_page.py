@@ -12,6 +12,7 @@ from runs import testing
 from runs.recovery import actions, decisions
 from runs.recovery.request import Request
 from runs.starting import start
+from runsconsole import effect, workflow
 from tests.pages.run.scenes import url, words
 
 POLL = {"HX-Request": "true"}
@@ -193,3 +194,26 @@ def test_a_change_is_shown_in_brief_and_again_before_it_is_accepted(
     assert re.search(r'<details id="changes-\d+">', page.text)
     for action in ("refresh", "keep_frozen"):
         assert brief in words(as_operator.get(url("action", run.pk, action)))
+
+
+def test_only_the_kind_of_write_that_is_in_doubt_is_said_to_be(engine, as_viewer):
+    @effect("Book the room")
+    def book(op):
+        return 1
+
+    @effect("Send the invitation", no_lookup=True)
+    def invite(op):
+        raise TimeoutError
+
+    @workflow("inviting", budgets={"tokens": 20_000})
+    def inviting(run):
+        run.spend("tokens", 1500)
+        run.effect("Book", book)
+        run.effect("Invite", invite)
+
+    says(
+        as_viewer,
+        engine.run(inviting),
+        *("Book the room: 1 in place.", "Send the invitation: 1 in place or in doubt."),
+        "1,500 of 20,000 spent",
+    )
