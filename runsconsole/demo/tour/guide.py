@@ -7,17 +7,20 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
+from urllib.parse import urlencode
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.template.loader import render_to_string
 from django.templatetags.static import static
+from django.urls import Resolver404, resolve
 
 from approvals import roles
 from approvals.models import Approval, Role
 from ledger.models import Effect
 from runs.models import Run
-from runs.states import MOVING
+from runs.pages.run import goal
+from runs.states import MOVING, State
 from runsconsole.demo.tour.books import read_books
 
 PATH = "/demo/guide/"
@@ -31,7 +34,8 @@ class Guide:
     names: dict[str, str]
     told: list[str]
 
-    def render(self, request: HttpRequest) -> str:
+    def render(self, request: HttpRequest, page: str) -> str:
+        """`page` is the path of the page that it stands on."""
         run = Run.objects.get(pk=self.run_id)
         mine = {"ledger_id": run.ledger_id}
         asked = Approval.objects.filter(**mine, state=Approval.State.PENDING).first()
@@ -50,9 +54,34 @@ class Guide:
             "books": books,
             "is_posted": self.unknown in books.numbers,
             "login": "" if roles.has_role(request.user, needed) else self.names[needed],
-            "path": PATH,
+            "path": f"{PATH}?{urlencode({'page': page})}",
+            "example": self._example(request, page),
         }
         return render_to_string("runsconsole/demo/guide.html", context)
+
+    def _example(self, request: HttpRequest, page: str) -> dict[str, Any] | None:
+        """The other run that the page is about, if its goal says what to do with it."""
+        try:
+            match = resolve(page)
+        except Resolver404:
+            return None
+        others = Run.objects.exclude(pk=self.run_id)
+        if approval_id := match.kwargs.get("approval_id"):
+            ledger = Approval.objects.filter(pk=approval_id).values("ledger_id")
+            run = others.filter(ledger_id__in=ledger).first()
+        else:
+            run = others.filter(pk=match.kwargs.get("run_id")).first()
+        if run is None or not roles.has_role(request.user, Role.VIEWER, run.workflow):
+            return None
+        if not (steps := goal.split(run.goal)[1]):
+            return None
+        needed = Role.REVIEWER if run.state == State.AWAITING_APPROVAL else Role.OPERATOR
+        lacks = run.needs_person_since and not roles.has_role(request.user, needed, run.workflow)
+        return {
+            "run": run,
+            "steps": "" if match.url_name == "run" else steps,
+            "login": self.names[needed] if lacks else "",
+        }
 
 
 class GuideMiddleware:
@@ -65,7 +94,8 @@ class GuideMiddleware:
         if request.path == PATH:
             if not self._is_for(request):
                 return HttpResponse(status=403)
-            return HttpResponse(self.guide.render(request), headers={"Cache-Control": "no-store"})
+            html = self.guide.render(request, request.GET.get("page", ""))
+            return HttpResponse(html, headers={"Cache-Control": "no-store"})
         response = self.get_response(request)
         if (
             isinstance(response, HttpResponse)
@@ -78,7 +108,7 @@ class GuideMiddleware:
             head, rest = response.content[: main.end()], response.content[main.end() :]
             style = f'<link rel="stylesheet" href="{static("runsconsole/demo.css")}"></head>'
             head = head.replace(b"</head>", style.encode(), 1)
-            response.content = head + self.guide.render(request).encode() + rest
+            response.content = head + self.guide.render(request, request.path_info).encode() + rest
         return response
 
     def _is_for(self, request: HttpRequest) -> bool:
