@@ -47,6 +47,7 @@ def test_a_new_price_an_expired_token_and_a_lapsed_reservation_are_caught_before
     assert Approval.objects.get(pk=old.pk).state == "void"
 
     assert engine.recover(run, "refresh").state == "awaiting_approval"
+    assert "lapsed" not in str(Approval.objects.get(state="pending").terms)
     with pytest.raises(Refused):
         decisions.approve(old.pk, engine.reviewer)
     assert received("orders") == []

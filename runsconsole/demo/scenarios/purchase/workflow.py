@@ -57,7 +57,9 @@ def purchase(
 
     # The approval covers exactly these arguments: it cannot buy at another price.
     order = wanted | {"reservation": reservation, "unit_price": price, "total": total}
-    return Order(run.effect("Buy", buy, order, credential=token).json()["id"], total)
+    # A reservation that lapsed earlier is no part of what the reviewer approves.
+    current = run.resting_on("price", "reservation")
+    return Order(current.effect("Buy", buy, order, credential=token).json()["id"], total)
 
 
 def current_price(sku: str, token: Secret) -> Decimal:
