@@ -69,8 +69,10 @@ class Guide:
         if approval_id := match.kwargs.get("approval_id"):
             ledger = Approval.objects.filter(pk=approval_id).values("ledger_id")
             run = others.filter(ledger_id__in=ledger).first()
+        elif run_id := match.kwargs.get("run_id"):
+            run = others.filter(pk=run_id).first()
         else:
-            run = others.filter(pk=match.kwargs.get("run_id")).first()
+            return None
         if run is None or not roles.has_role(request.user, Role.VIEWER, run.workflow):
             return None
         if not (steps := goal.split(run.goal)[1]):
