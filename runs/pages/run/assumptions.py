@@ -28,12 +28,14 @@ def of(run: Run) -> First:
 
 def described(row: Assumption) -> dict[str, Any]:
     value = readable(row.value)
-    changes = compact(islice(differences(value, readable(row.seen)), CHANGES)) if row.seen else []
+    changes = (
+        compact(islice(differences(value, readable(row.seen)), CHANGES + 1)) if row.seen else []
+    )
     many = isinstance(value, dict | list) and len(value) > CHANGES
     text = f"{len(value):,} entries" if many else shown(value, 200)
     if row.name.startswith(TOOLS) and isinstance(value, dict):
         text = shown(", ".join(value) or "none", 200)
-    return {"row": row, "value": text, "changes": changes}
+    return {"row": row, "value": text, "changes": changes[:CHANGES], "more": len(changes) > CHANGES}
 
 
 def compact(changes: Iterable[dict[str, str]]) -> list[dict[str, str]]:

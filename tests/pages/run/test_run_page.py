@@ -217,3 +217,25 @@ def test_only_the_kind_of_write_that_is_in_doubt_is_said_to_be(engine, as_viewer
         *("Book the room: 1 in place.", "Send the invitation: 1 in place or in doubt."),
         "1,500 of 20,000 spent",
     )
+
+
+def test_a_kept_source_is_said_at_the_top_and_a_cut_list_of_changes_says_so(
+    engine, scenes, as_operator
+):
+    scenes.price = dict.fromkeys("abcdefghijk", 1)
+
+    @workflow("pricing")
+    def pricing(run):
+        run.assume("prices", lambda: scenes.price)
+        run.sleep("Wait", 60)
+        run.step("Add up", lambda: 1)
+
+    run = engine.run(pricing)
+    scenes.price = dict.fromkeys("abcdefghijk", 2)
+    testing.skip_time(61)
+    run = engine.settle(run)
+
+    preview = words(as_operator.get(url("action", run.pk, "keep_frozen")))
+    assert "These are the first 10 changes." in preview
+    run = engine.recover(run, "keep_frozen")
+    says(as_operator, run, "All its work is done", "keep prices as recorded, although it has")
