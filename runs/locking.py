@@ -19,6 +19,8 @@ from ledger.models import Ledger
 from runs.models import Run
 from runs.states import State
 
+QUEUE_ORDER = ("-priority", "changed_at")
+
 
 def for_update(*, skip_locked: bool = False) -> QuerySet[Run]:
     return Run.objects.select_related("ledger").select_for_update(
@@ -47,7 +49,7 @@ def lock_next_queued(but_not: list[str]) -> Run | None:
         order = "ORDER BY r.priority DESC, r.changed_at LIMIT 1"
         return _fetch(db, f"r.state = 'queued' {order} FOR NO KEY UPDATE SKIP LOCKED", [])
     queued = for_update(skip_locked=True).filter(state=State.QUEUED).exclude(workflow__in=but_not)
-    return queued.order_by("-priority", "changed_at").first()
+    return queued.order_by(*QUEUE_ORDER).first()
 
 
 def _fetch(db: Any, which: str, values: list[Any]) -> Run | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import BooleanField, Count, ExpressionWrapper, Min, Q
+from django.db.models import BooleanField, Count, ExpressionWrapper, Min, Q, QuerySet
 
 from approvals import lifecycle
 from ledger import audit, clock
@@ -187,8 +187,19 @@ def close_children(run: Run, actor: audit.Actor, did: str = "was stopped", **whi
 def _describe_ended(run: Run, state: State | None = None) -> None:
     failed = (state or run.state) == State.FAILED_CLOSED
     run.cause, run.subject, run.needs_person_since = "", "", None
-    run.next_action = NextAction.MANUAL_FIX_REQUIRED if failed else ""
+    run.next_action = NextAction.MANUAL_FIX_REQUIRED if failed and not _is_undone(run) else ""
     _flag_loose_writes(run, Q())
+
+
+def _is_undone(run: Run) -> bool:
+    """A rollback has left nothing to fix. It does not reach the writes of children."""
+    return run.rolling_back and not (in_place(run.ledger_id).exists() or run.children.exists())
+
+
+def in_place(ledger_id: int) -> QuerySet[Effect]:
+    """The writes that happened, or may have, and are not undone; newest first."""
+    writes = Effect.objects.filter(ledger_id=ledger_id, undoes="", undone_at=None)
+    return writes.exclude(state=Effect.State.NOT_HAPPENED).order_by("-seq")
 
 
 def _flag_loose_writes(run: Run, which: Q) -> None:

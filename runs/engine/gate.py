@@ -110,7 +110,7 @@ def blocked_by(approval: Approval) -> tuple[Cause, Blocker.State, str]:
     """The blocker that a request amounts to, when it does not let its call go on."""
     if approval.state == State.PENDING:
         review = approval.kind == Approval.Kind.REVIEW
-        message = f"{approval.title} waits for {'a review' if review else 'approval'}."
+        message = f"{approval.title} waits for {'a reviewer' if review else 'approval'}."
         return Cause.REVIEW if review else Cause.APPROVAL, Blocker.State.AWAITING_APPROVAL, message
     if approval.state == State.REJECTED:
         message = f"{approval.title}: {policy.fate(approval)}"

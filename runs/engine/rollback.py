@@ -5,8 +5,6 @@ Each undo is an ordinary effect, so a crash, a lost reply or a refusal is handle
 
 from typing import Any
 
-from django.db.models import QuerySet
-
 from ledger.models import Checkpoint, Effect
 from ledger.text import clean, counted
 from runs.authoring.effects import EffectDefinition
@@ -19,12 +17,7 @@ from runs.engine.effects.flow import run_effect
 from runs.engine.effects.write import Write, arguments_of
 from runs.engine.scope import Scope
 from runs.engine.stops import Stop
-
-
-def in_place(ledger_id: int) -> QuerySet[Effect]:
-    """The writes that happened, or may have, and are not undone; newest first."""
-    writes = Effect.objects.filter(ledger_id=ledger_id, undoes="", undone_at=None)
-    return writes.exclude(state=Effect.State.NOT_HAPPENED).order_by("-seq")
+from runs.standing import in_place
 
 
 def roll_back(root: Scope, code: Definitions) -> str:

@@ -20,7 +20,7 @@ from ledger.text import clean
 from runs import inputs, standing
 from runs.authoring.workflows import Workflow
 from runs.causes import Cause
-from runs.locking import locked
+from runs.locking import QUEUE_ORDER, locked
 from runs.models import Run
 from runs.states import State
 from runs.transitions import run_changed
@@ -58,7 +58,7 @@ def claimable() -> QuerySet[Run]:
         .filter(running__gte=F("allowed"))
     )
     queued = Run.objects.filter(state=State.QUEUED).exclude(workflow__in=full.values("workflow"))
-    return queued.order_by("-priority", "changed_at")
+    return queued.order_by(*QUEUE_ORDER)
 
 
 def has_room(run: Run) -> bool:

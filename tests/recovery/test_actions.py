@@ -214,7 +214,7 @@ def test_a_rollback_undoes_newest_first_and_once_through_a_crash(engine, books, 
 
     run = engine.settle(partial)
     assert run.summary == "Rolled back: 2 writes undone. Nothing is left in place."
-    assert (run.state, books.reversed) == ("failed_closed", ["C", "A"])
+    assert (run.state, run.next_action, books.reversed) == ("failed_closed", "", ["C", "A"])
 
 
 def test_a_refused_undo_can_be_given_up_and_the_run_says_what_is_left(engine, books, partial):

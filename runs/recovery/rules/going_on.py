@@ -68,10 +68,11 @@ def refresh(facts: Facts, request: Request) -> Option:
     need_forward(facts)
     if not (names := ", ".join(facts.changed + facts.frozen)):
         raise Unavailable("No assumption is known to have changed.")
+    stale = f"{counted(facts.stale, 'stale output')}. " if facts.stale else ""
     return Option(
         f"Goes on with the current value of {names}.",
         kept=["Every result that does not rest on what changed.", *all_that_is_done(facts)[2:]],
-        redone=[f"{counted(facts.stale, 'stale output')}, and what is computed from them."],
+        redone=[f"{stale}Whatever is computed from the new value."],
         lost=["Approvals that rested on the old value. They are asked for again."],
     )
 
@@ -115,7 +116,7 @@ def answer(facts: Facts, request: Request) -> Option:
     if len(asking) > 1:
         return Option("Answers one question.", choices=[(q.step, q.item_key) for q in asking])
     return Option(
-        f"Answers {asking[0]}, and the run goes on.",
+        f"Gives your answer to {asking[0]}, and the run goes on.",
         kept=all_that_is_done(facts),
         needs=("result",),
         stopped=asking[0],
