@@ -7,11 +7,9 @@ from typing import Any
 from django.db.models import (
     BooleanField,
     Count,
-    Exists,
     ExpressionWrapper,
     F,
     Min,
-    OuterRef,
     Q,
     QuerySet,
     Window,
@@ -42,7 +40,7 @@ class Group:
     """Matches the runs of this group, and no others."""
     count: int = 0
     has_lookup: bool = False
-    """Whether any of its writes in doubt can be looked up."""
+    """Whether its writes in doubt can be looked up."""
     workflows: list[str] = field(default_factory=list)
     oldest: list[Run] = field(default_factory=list)
 
@@ -86,24 +84,24 @@ def inbox(user: Any, wanted: RunFilter | None = None) -> Inbox:
         groups[key].count += count
         groups[key].workflows.append(workflow)
     shown = list(groups.values())[:MAX_GROUPS]
-    for key in _with_lookup(runs) & groups.keys():
-        groups[key].has_lookup = True
     for run in _oldest(runs.filter(subject__in={group.subject for group in shown})):
         if group := groups.get((run.cause, run.subject, run.state == State.AWAITING_APPROVAL)):
             group.oldest.append(run)
+    _note_lookups([group for group in shown if group.cause in UNKNOWN])
     return Inbox(shown, sum(group.count for group in groups.values()), len(groups))
 
 
-def _with_lookup(runs: QuerySet[Run]) -> set[tuple[str, str, bool]]:
-    in_doubt = Effect.objects.filter(
-        ledger_id=OuterRef("ledger_id"), state__in=Effect.OPEN, can_verify=True
-    )
-    # A write that nothing waits for gives its run no subject.
-    possible = Exists(in_doubt.filter(label=OuterRef("subject"))) | (
-        Q(subject="") & Exists(in_doubt)
-    )
-    rows = runs.filter(possible, cause__in=UNKNOWN).order_by()
-    return set(rows.values_list("cause", "subject", _FOR_REVIEWER).distinct())
+def _note_lookups(groups: list[Group]) -> None:
+    """The runs of a group doubt the same effect, so its oldest speak for all."""
+    ledgers = [run.ledger_id for group in groups for run in group.oldest]
+    in_doubt = Effect.objects.filter(ledger__in=ledgers, state__in=Effect.OPEN, can_verify=True)
+    found = set(in_doubt.values_list("ledger", "label").distinct())
+    for group in groups:
+        own = {run.ledger_id for run in group.oldest}
+        labels = {label for ledger, label in found if ledger in own}
+        # Writes that nothing waits for have no subject, so that group may be of many effects.
+        mixed = bool(labels) or group.count > len(own)
+        group.has_lookup = group.subject in labels if group.subject else mixed
 
 
 def _oldest(runs: QuerySet[Run]) -> QuerySet[Run]:
