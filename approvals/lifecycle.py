@@ -7,7 +7,7 @@ from django.dispatch import Signal
 
 from approvals.models import Approval
 from approvals.policy import fate
-from ledger import audit, clock, conf
+from ledger import audit, clock, conf, prepared
 from ledger.models import Blocker, Effect, Ledger
 from ledger.models.root import CURRENT
 from ledger.text import clean
@@ -35,7 +35,7 @@ def ask(
 def decide(ledger: Ledger, approval: Approval, user: Any, state: State, note: str) -> None:
     approval.state, approval.decision_note = state, clean(note, 4000)
     approval.decided_by, approval.decided_at = user, clock.now()
-    approval.save()
+    approval.save(update_fields=["state", "decision_note", "decided_by", "decided_at"])
     _audit(ledger, approval, user, state.value, state.label, note)
     _unlink(approval)
 
@@ -44,8 +44,11 @@ def use(ledger: Ledger, approval: Approval, actor: audit.Actor, key: str = "") -
     """Bind it to one write. It then covers only attempts at that write."""
     if approval.state != State.USED:
         approval.state, approval.bound_key, approval.used_at = State.USED, key, clock.now()
-        approval.save()
-        _audit(ledger, approval, actor, "used", "Used the approval")
+        message = f"Used the approval: {approval.title}"
+        event = audit.next_event(ledger, actor, "approval_used", message, data=_about(approval))
+        # In one statement, as a write is waiting for it.
+        changed = ("state", "bound_key", "used_at")
+        prepared.save_together([event], [(approval, changed), (ledger, audit.HEAD)])
 
 
 def expire(ledger: Ledger, approval: Approval) -> None:
@@ -93,7 +96,9 @@ def _unlink(approval: Approval) -> None:
 def _audit(
     ledger: Ledger, approval: Approval, actor: audit.Actor, kind: str, what: str, reason: str = ""
 ) -> None:
-    data = {"approval": str(approval.pk), "digest": approval.digest}
-    audit.record(
-        ledger, actor, f"approval_{kind}", f"{what}: {approval.title}", reason=reason, data=data
-    )
+    message = f"{what}: {approval.title}"
+    audit.record(ledger, actor, f"approval_{kind}", message, reason=reason, data=_about(approval))
+
+
+def _about(approval: Approval) -> dict[str, str]:
+    return {"approval": str(approval.pk), "digest": approval.digest}

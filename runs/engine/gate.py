@@ -34,10 +34,9 @@ def require(call: Call, ask: Ask) -> Approval:
     """The decision that lets the call go on. Assumptions have just been probed again for it."""
     turn = call.turn
     wanted = digest([turn.run.id, call.path, ask.title, call.digest, call.basis, ask.bound_to])
-    pending = turn.journal.pending_approvals.pop(call.path, None)
-    if pending and pending.digest == wanted:
-        raise stop_on(call, pending)
-    approval = turn.writer.locked(lambda run: _current(run, call, ask, wanted))
+    approval = turn.journal.live_approvals.pop(call.path, None)
+    if not (approval and approval.digest == wanted and _needs_no_second_look(approval)):
+        approval = turn.writer.locked(lambda run: _current(run, call, ask, wanted))
     if approval.state == State.SENT_BACK:
         return approval
     if approval.state not in _GIVEN or approval.expires_at <= clock.now():
@@ -46,13 +45,22 @@ def require(call: Call, ask: Ask) -> Approval:
     return approval
 
 
+def _needs_no_second_look(approval: Approval) -> bool:
+    """One for a write is read again by `take`, in the transaction that commits the intent."""
+    return approval.state == State.PENDING or (
+        approval.kind == Approval.Kind.EFFECT and approval.expires_at > clock.now()
+    )
+
+
 def take(run: Run, approval: Approval, key: str = "") -> bool:
     """Under the lock, use an approval if it still holds."""
     approval = Approval.objects.get(pk=approval.pk)
-    if approval.state == State.APPROVED and (why := policy.why_void(approval)):
-        lifecycle.void(run.ledger, approval, why)
     elsewhere = approval.state == State.USED and approval.bound_key != key
-    if approval.state not in _GIVEN or elsewhere or policy.why_void(approval):
+    if approval.state not in _GIVEN or elsewhere:
+        return False
+    if why := policy.why_void(approval):
+        if approval.state == State.APPROVED:
+            lifecycle.void(run.ledger, approval, why)
         return False
     lifecycle.use(run.ledger, approval, run.worker, key)
     return True

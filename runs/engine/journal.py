@@ -54,7 +54,7 @@ class Journal:
         self.artifacts: dict[str, Artifact] = {}
         self.batches: dict[str, Batch] = {}
         self.items: defaultdict[str, dict[str, SavedItem]] = defaultdict(dict)
-        self.pending_approvals: dict[str, Approval] = {}
+        self.live_approvals: dict[str, Approval] = {}
         self.repeats: set[str] = set()
         """The paths of the effects for which a repeat was approved."""
         self.guarded: defaultdict[str, dict[str, str]] = defaultdict(dict)
@@ -87,8 +87,8 @@ class Journal:
             artifacts = self._unfinished(run, Artifact.objects.filter(mine).defer("content"))
             self.artifacts = {row.path: row for row in artifacts.order_by("version")}
         if self.blockers:
-            pending = Approval.objects.filter(mine, state=Approval.State.PENDING, action="")
-            self.pending_approvals = {row.path: row for row in pending.defer("terms", "details")}
+            live = Approval.objects.filter(mine, state__in=Approval.LIVE, action="")
+            self.live_approvals = {row.path: row for row in live.defer("terms", "details")}
         if run.interventions:
             given = (Approval.State.APPROVED, Approval.State.USED)
             repeats = Approval.objects.filter(mine, action="repeat_effect", state__in=given)
