@@ -148,6 +148,17 @@ def test_it_is_checked_before_every_attempt(engine, books, asking, price, spoil,
     assert engine.pending() != given
 
 
+@pytest.mark.both_databases
+@pytest.mark.parametrize("spoil", [lose_role, revoke])
+def test_it_is_checked_in_the_intents_own_transaction(engine, books, asking, price, spoil):
+    given = give(engine)
+
+    with engine.at("before_intent", lambda: spoil(engine, given, price)):
+        run = engine.settle(asking)
+
+    assert (run.state, books.calls, state_of(given)) == ("awaiting_approval", [], "void")
+
+
 def test_it_does_not_cover_a_repeat_of_an_attempt_in_doubt(engine, books):
     pay = books.effect(approval=True, lookup=False)
     books.lose_reply()
