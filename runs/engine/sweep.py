@@ -168,7 +168,8 @@ chore(every=3600)(retention.prune_in_background)
 
 @chore(every=1)
 def tell_parents() -> None:
-    for child in Run.objects.filter(tell_parent=True)[:AT_ONCE]:
+    # In the order of its index, or a table without fresh statistics is read whole.
+    for child in Run.objects.filter(tell_parent=True).order_by("parent_id")[:AT_ONCE]:
         children.tell_parent(child)
 
 
