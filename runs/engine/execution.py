@@ -113,7 +113,8 @@ def _conclude(run: Run, turn: Pass, outcome: str | Pause) -> Run:
     elif run.rolling_back:
         standing.end(run, State.FAILED_CLOSED, run.worker, outcome)
     else:
-        batches.retire(run, batches.abandoned(turn))
+        if left := batches.abandoned(turn):
+            batches.retire(run, left)
         children.close_abandoned(run, turn)
         _finish(run, outcome)
     return run
