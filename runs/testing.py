@@ -4,6 +4,7 @@ The test needs a database whose transactions commit: pytest-django's `transactio
 """
 
 from ledger import clock
+from runs.bulk import working as bulk
 from runs.engine import sweep
 from runs.engine.draining import advance_one
 from runs.models import Run
@@ -16,6 +17,7 @@ def work() -> None:
     """Do all that is due now, as a worker would."""
     for _ in range(MAX_PASSES):
         sweep.sweep(everything=True)
+        bulk.wait_for_background()
         if not advance_one():
             return
     raise AssertionError(f"Runs are still moving after {MAX_PASSES:,} passes.")

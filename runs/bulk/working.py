@@ -84,6 +84,11 @@ def work_in_background() -> None:
         threading.Thread(target=_work_and_close, name="runsconsole-bulk", daemon=True).start()
 
 
+def wait_for_background() -> None:
+    with _busy:
+        pass
+
+
 def _work_and_close() -> None:
     try:
         work_off()

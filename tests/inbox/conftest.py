@@ -95,7 +95,6 @@ class Desk:
         return (client or self.operator).post(f"/bulk/{bulk.pk}/confirm/", form, follow=True)
 
     def work(self):
-        working.work_off()
         testing.work()
 
     def states(self, runs):

@@ -1,8 +1,11 @@
+import time
+
 import pytest
 
 from approvals.models import RoleGrant
 from ledger import clock
 from ledger.models import AuditEvent, Item
+from runs import testing
 from runs.bulk import acting, selecting, working
 from runs.models import Bulk, BulkEntry
 from runs.recovery import actions, gathering
@@ -216,3 +219,15 @@ def test_each_run_can_get_its_own_recommended_action_or_a_new_owner(desk, engine
     assert bulk.entries.get(run=runs[0]).action == "retry"
     assert "needs a value of its own" in bulk.entries.get(run=runs[1]).outcome
     assert "Nothing is recommended" in bulk.entries.get(run=runs[2]).outcome
+
+
+def test_work_in_a_test_returns_only_when_a_slow_bulk_action_is_done(desk, monkeypatch):
+    runs = desk.failing(1, 2)
+    desk.heal()
+    desk.confirm(desk.preview("retry"))
+    work_off = working.work_off
+    monkeypatch.setattr(working, "work_off", lambda: (time.sleep(0.3), work_off()))
+
+    testing.work()
+
+    assert (desk.states(runs), sorted(desk.posted)) == (["recovered"] * 2, ["1", "2"])
