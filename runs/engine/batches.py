@@ -176,6 +176,8 @@ def _check_no_writes_in(call: Call, gone: dict[str, str]) -> None:
 
 def retire(run: Run, item_paths: list[str]) -> None:
     """Items that left the input count no more; what they did stays on record."""
+    if not item_paths:
+        return
     mine = {"ledger_id": run.ledger_id}
     touched: set[str] = set()
     for some in chunks(item_paths):

@@ -113,8 +113,7 @@ def _conclude(run: Run, turn: Pass, outcome: str | Pause) -> Run:
     elif run.rolling_back:
         standing.end(run, State.FAILED_CLOSED, run.worker, outcome)
     else:
-        if left := batches.abandoned(turn):
-            batches.retire(run, left)
+        batches.retire(run, batches.abandoned(turn))
         children.close_abandoned(run, turn)
         _finish(run, outcome)
     return run
