@@ -3,7 +3,6 @@ import pytest
 from approvals.models import Approval, RoleGrant
 from approvals.roles import grant
 from ledger import clock
-from runs.bulk import working
 from runs.recovery import decisions
 from tests.inbox.reading import words
 
@@ -107,7 +106,6 @@ def test_a_decision_of_someone_who_lost_the_role_is_not_applied_and_the_request_
 
     clock.move(4 * 86400)
     desk.work()
-    working.work_off()
 
     assert desk.posted == ["1"]
     assert "expired" in bulk.entries.get(state="refused").outcome

@@ -8,7 +8,6 @@ from django.urls import reverse
 from approvals.models import Approval, RoleGrant
 from ledger.models import AuditEvent, Signal
 from runs import testing
-from runs.bulk import working
 from runs.models import Firing, Run, Schedule
 from tests.pages.run.scenes import url
 from tests.pages.whole.keyboard import Keyboard
@@ -104,7 +103,6 @@ def renew(keys, world):
     keys.open(url("inbox") + f"?workflow={world.runs['credential'].workflow}")
     keys.type("New value of accounts-token", "a-new-value")
     keys.press("Save and resume")
-    working.work_off()
     assert state(world, "credential") == "recovered"
 
 
@@ -123,7 +121,6 @@ def in_bulk(keys, world):
     keys.press("Preview")
     keys.type("Reason", "Too late.")
     keys.press("Confirm")
-    working.work_off()
     assert state(world, "unavailable") == "failed_closed"
 
 
@@ -159,5 +156,4 @@ def review(keys, world):
 
     keys.open(url("bulk", world.bulks["asked"].pk))
     keys.press("Approve all 2")
-    working.work_off()
     assert state(world, "bulk asked 1") == "recovered"
