@@ -63,8 +63,9 @@ class Keyboard:
         self.page.keyboard.press("Space")
 
     def upload(self, label, file):
-        self.reach(self.field(label))
+        # Listening takes a moment to begin, and a key pressed at once can get there first.
         with self.page.expect_file_chooser() as opened:
+            self.reach(self.field(label))
             self.page.keyboard.press("Space")
         opened.value.set_files(file)
 
