@@ -29,6 +29,17 @@ def pytest_addoption(parser):
         action="store_true",
         help="run axe on the page of every blocker, action and request, not one of each template",
     )
+    parser.addoption("--long", action="store_true", help="also run the tests marked long")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Leave out the long tests, but for those whose file is named on the command line."""
+    if config.getoption("--long"):
+        return
+    named = {(config.invocation_params.dir / each.partition("::")[0]) for each in config.args}
+    left_out = {i for i in items if i.get_closest_marker("long") and i.path not in named}
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [each for each in items if each not in left_out]
 
 
 @pytest.fixture(autouse=True, scope="session")
