@@ -1,6 +1,7 @@
 """Counts the figures, in a fixed number of queries."""
 
 import math
+import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from approvals import roles
 from ledger.common import clock
 from ledger.models import Effect
 from runs.metrics import populations
-from runs.metrics.populations import DISTURBED, FAILED
+from runs.metrics.populations import DISTURBED, FAILED, RESUMED
 from runs.metrics.window import Window
 from runs.models import Run
 from runs.models.causes import Cause
@@ -54,10 +55,14 @@ class Tally:
     def duplicate_rate(self) -> float | None:
         return self.duplicates / self.writes if self.writes else None
 
-    def wait(self, quantile: float) -> float | None:
-        """By nearest rank, so it is a wait that really happened."""
-        self.waits.sort()
-        return self.waits[math.ceil(quantile * len(self.waits)) - 1] if self.waits else None
+    @property
+    def median_wait(self) -> float | None:
+        return statistics.median(self.waits) if self.waits else None
+
+    @property
+    def p90_wait(self) -> float | None:
+        """By nearest rank, so that nine in ten waits really were at most this long."""
+        return sorted(self.waits)[math.ceil(0.9 * len(self.waits)) - 1] if self.waits else None
 
 
 def over_time(window: Window, workflows: Workflows) -> list[Tally]:
@@ -99,8 +104,7 @@ def _count(
             vars(tallies[row["group"]]).update({name: row[f"n_{name}"] for name in counts})
 
     ended = runs.filter(populations.ended(window))
-    resumed = DISTURBED & ~FAILED
-    add(ended, "ended_at", ended=None, failed=FAILED, disturbed=DISTURBED, resumed=resumed)
+    add(ended, "ended_at", ended=None, failed=FAILED, disturbed=DISTURBED, resumed=RESUMED)
     if part_of and workflows is None:  # The join is most of the cost, and here it is not needed.
         via, writes = "", Effect.objects.happened().filter(populations.writes(window))
         add(writes, "at", **_of_writes(via))

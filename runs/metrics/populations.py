@@ -7,11 +7,14 @@ from django.db.models import Q, QuerySet
 from ledger.errors import Invalid
 from ledger.models import Effect
 from runs.metrics.window import LABELS, Window
-from runs.models import Pickup
+from runs.models import Pickup, Run
 from runs.models.states import State
 
-DISTURBED = Q(disturbed=True)
 FAILED = Q(state=State.FAILED_CLOSED)
+_RESTARTED = Q(pk__in=Run.objects.filter(restart_of__isnull=False).values("restart_of"))
+# `Run.disturbed` is not set on a run that had ended before it was rolled back or restarted.
+DISTURBED = Q(disturbed=True) | Q(rolling_back=True) | _RESTARTED
+RESUMED = Q(disturbed=True) & ~FAILED & ~_RESTARTED
 
 
 def ended(window: Window) -> Q:
@@ -52,8 +55,8 @@ def pickups(window: Window) -> QuerySet[Pickup]:
 _POPULATIONS: dict[str, tuple[str, Callable[[Window], Q]]] = {
     "ended": ("Ended", ended),
     "failed_closed": ("Failed closed", lambda w: ended(w) & FAILED),
-    "resumed": ("Finished after a disturbance", lambda w: ended(w) & DISTURBED & ~FAILED),
-    "not_resumed": ("Failed closed after a disturbance", lambda w: ended(w) & DISTURBED & FAILED),
+    "resumed": ("Finished after a disturbance", lambda w: ended(w) & RESUMED),
+    "not_resumed": ("Given up after a disturbance", lambda w: ended(w) & DISTURBED & ~RESUMED),
     "duplicated": ("Wrote twice", lambda w: _wrote(w, doubled())),
     "doubtful": ("May have written twice", lambda w: _wrote(w, doubtful())),
     "picked_up": ("Taken up by a person", lambda w: Q(pk__in=pickups(w).values("run"))),

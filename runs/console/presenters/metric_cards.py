@@ -23,7 +23,7 @@ class Card:
 
 def cards(window: Window, parts: list[Tally]) -> list[Card]:
     total = Tally.sum(parts)
-    median, slow = total.wait(0.5), total.wait(0.9)
+    median, slow = total.median_wait, total.p90_wait
     return [
         Card(
             "Resume rate",
@@ -67,7 +67,7 @@ def cards(window: Window, parts: list[Tally]) -> list[Card]:
             "The median wait from needing a person to a person's first act."
             + ("" if slow is None else f" Nine in ten took at most {duration(slow)}."),
             "busy",
-            bar_charts.of_seconds(window, [part.wait(0.5) for part in parts]),
+            bar_charts.of_seconds(window, [part.median_wait for part in parts]),
             [(counted(len(total.waits), "hand-off"), "picked_up")],
             "Nobody took up a stopped run in this period.",
         ),

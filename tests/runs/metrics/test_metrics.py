@@ -8,12 +8,13 @@ from ledger.common import clock
 from ledger.models import Effect
 from ledger.models.effect import Outcome
 from runs.console.presenters.bar_charts import percent
+from runs.lifecycle.signals import send_signal
 from runs.metrics import figures
 from runs.metrics.figures import Tally
 from runs.metrics.window import Window
 from runs.search.filters import RunFilter
 from runs.search.query import EVERYONE, Search
-from runsconsole import effect, workflow
+from runsconsole import FailClosed, effect, workflow
 from tests.support.people import MARKUP, logged_in
 
 pytestmark = pytest.mark.both_databases
@@ -59,7 +60,7 @@ def test_each_figure_counts_what_it_is_defined_to_and_leads_to_those_runs(runs):
     for tally in (total("24h", {"pay"}), figures.by_workflow(Window.named("7d"))["pay"]):
         assert (tally.resume_rate, tally.failed_closed_rate) == (2 / 3, 1 / 4)
         assert (tally.duplicate_rate, tally.doubtful) == (1 / 3, 1)
-        assert [int(wait // 600) for wait in (tally.wait(0.5), tally.wait(0.9))] == [2, 10]
+        assert [int(wait // 600) for wait in (tally.median_wait, tally.p90_wait)] == [2, 10]
     everything = total("90d", None)
     assert (everything.ended, everything.duplicates, everything.doubtful) == (5, 1, 1)
     for metric, names in {
@@ -77,6 +78,39 @@ def test_each_figure_counts_what_it_is_defined_to_and_leads_to_those_runs(runs):
     assert total("24h", None) == Tally()
     assert [part.ended for part in figures.over_time(Window.named("7d"), None)][-3:] == [0, 0, 0]
     assert total("7d", None).ended == 5
+
+
+def test_the_median_of_two_waits_lies_between_them():
+    tally = Tally(waits=[756, 9])
+    assert (tally.median_wait, tally.p90_wait) == (382.5, 756)
+
+
+def test_a_run_that_is_rolled_back_or_restarted_after_its_end_has_not_resumed(engine):
+    @effect("Charge")
+    def charge(op):
+        pass
+
+    @charge.undo
+    def refund(op):
+        pass
+
+    def give_up(run):
+        raise FailClosed("Out of stock.")
+
+    recovered = engine.run(workflow("wait")(lambda run: run.wait_for("go")))
+    engine.recover(recovered, "pause")
+    send_signal(recovered.pk, "go", None)
+    engine.recover(recovered, "resume")
+    completed = engine.run(workflow("charge")(lambda run: run.effect("Charge", charge)))
+    failed = engine.run(workflow("give up")(give_up))
+    assert total("24h", None).resume_rate == 1
+
+    engine.recover(completed, "roll_back")
+    assert total("24h", None).resume_rate == 1 / 2
+
+    engine.request(failed, "restart")
+    assert total("24h", None).resume_rate == 1 / 3
+    assert set(Search(EVERYONE, RunFilter(metric="not_resumed:7d")).runs) == {completed, failed}
 
 
 def test_the_page_shows_a_person_their_workflows_alone_in_a_fixed_number_of_queries(runs):
