@@ -84,6 +84,7 @@ class Approval(models.Model):
     path = models.TextField(default="", help_text="Of the call that it is about, if any.")
     item_key = models.TextField(default="")
     title = models.TextField()
+    description = models.TextField(default="", help_text="Of the write that it is about, if any.")
     terms = JSONText(default=list, help_text="Its exact scope, as [label, value] pairs.")
     details = JSONText(default=dict, help_text="An action's parameters, or a review's artifact.")
     digest = models.CharField(max_length=32)
@@ -122,7 +123,14 @@ class Approval(models.Model):
         )
 
     def __str__(self) -> str:
-        return self.title
+        return self.heading
+
+    @property
+    def heading(self) -> str:
+        """What it is for, in the words of the business where there are any."""
+        if self.description and self.kind == self.Kind.ACTION:
+            return f"{self.title.partition(': ')[0]}: {self.description}"
+        return self.description or self.title
 
     @transition(state, State.PENDING, RETURN_VALUE(State.APPROVED, State.SENT_BACK, State.REJECTED))
     def decide(self, decision: State) -> State:

@@ -15,6 +15,7 @@ from ledger.common.redaction import hiding
 from ledger.common.text import clean
 from ledger.errors import Invalid, Refused
 from ledger.models import Budget, Ledger
+from runs import descriptions
 from runs.authoring.workflows import MAX_PRIORITY, Workflow
 from runs.lifecycle import admission
 from runs.models import PrunedStartKey, Run
@@ -92,6 +93,7 @@ def create(workflow: Workflow[Any], stored: str, actor: audit.Actor, **fields: A
     run = Run(
         ledger=ledger,
         workflow=workflow.name,
+        title=descriptions.of_run(workflow, stored),
         outline=list(workflow.outline),
         input=stored,
         created_at=now,

@@ -99,6 +99,7 @@ class Effect(Call):
     key = models.CharField("idempotency key", max_length=64)
     generation = models.PositiveIntegerField(default=0)
     label = models.TextField()
+    description = models.TextField(default="", help_text="From its describe option, if any.")
     source = models.TextField(help_text="The module and name of its function.")
     variant = models.CharField(max_length=16, default="", help_text="Among a factory's effects.")
     family = models.UUIDField(null=True, help_text="Of its run, if that has a parent or a child.")

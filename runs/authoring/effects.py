@@ -80,6 +80,7 @@ class EffectDefinition(Generic[P, R]):
     once: Callable[..., str] | None = None
     once_for: float | None = None
     lookup_keeps: float = 86400
+    describe: str | Callable[..., str] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.label, str) or not self.label.strip():
@@ -97,6 +98,7 @@ class EffectDefinition(Generic[P, R]):
             raise ValueError(f"{self.label}: once_for goes with once, and must be above 0.")
         if not self.lookup_keeps >= 0:
             raise ValueError(f"{self.label}: lookup_keeps must be 0 or more seconds.")
+        check_wording(self.describe, f"{self.label}: describe")
         self.interval = 0.0 if self.rate is None else interval_of(self.rate)
         name = getattr(self.fn, "__qualname__", type(self.fn).__qualname__)
         self.source = f"{self.fn.__module__}:{name}"
@@ -184,6 +186,7 @@ def _caller() -> tuple[str, int]:
 def effect(
     label: str,
     *,
+    describe: str | Callable[..., str] | None = None,
     timeout: float = 30,
     settle: float = 5,
     approval: bool | Callable[..., bool] = False,
@@ -217,9 +220,16 @@ def effect(
             once=once,
             once_for=once_for,
             lookup_keeps=lookup_keeps,
+            describe=describe,
         )
 
     return declare
+
+
+def check_wording(wording: object, option: str) -> None:
+    is_function = callable(wording) and not inspect.iscoroutinefunction(wording)
+    if not (wording is None or isinstance(wording, str) or is_function):
+        raise TypeError(f'{option} is a format string, such as "Order {{number}}", or a plain def.')
 
 
 def interval_of(rate: str) -> float:

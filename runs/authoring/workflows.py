@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Generic, TypeVar
 
+from runs.authoring.effects import check_wording
+
 R = TypeVar("R")
 
 MAX_NAME = 100
@@ -34,6 +36,7 @@ class Workflow(Generic[R]):
     concurrency_per_key: int
     priority: int
     deadline: float | None
+    title: str | Callable[..., str] | None = None
     edition: str = field(default_factory=lambda: secrets.token_hex(8))
     """New each time the code is loaded. A run that only ever met one edition met no deploy."""
 
@@ -48,6 +51,7 @@ registry: dict[str, Workflow[Any]] = {}
 def workflow(
     name: str,
     *,
+    title: str | Callable[..., str] | None = None,
     goal: str = "",
     outline: Iterable[str] = (),
     rules: Iterable[str] = (),
@@ -83,6 +87,7 @@ def workflow(
             concurrency_per_key=concurrency_per_key,
             priority=priority,
             deadline=deadline,
+            title=title,
         )
         _check(made)
         registry[name] = made
@@ -98,6 +103,7 @@ def _names(names: str | Iterable[str]) -> tuple[str, ...]:
 def _check(made: Workflow[Any]) -> None:
     if inspect.iscoroutinefunction(made.fn):
         raise TypeError(f"{made.name}: a workflow is a plain def; its steps may be async def.")
+    check_wording(made.title, f"{made.name}: title")
     parameters = list(inspect.signature(made.fn).parameters)
     if not parameters:
         raise TypeError(f"{made.name}: a workflow's first parameter is its Context.")

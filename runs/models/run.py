@@ -21,6 +21,7 @@ class Run(Lifecycle):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     ledger = models.OneToOneField(Ledger, models.PROTECT, related_name="+")
     workflow = models.CharField(max_length=100)
+    title = models.TextField(default="", help_text="What people call it, from its input.")
     goal = models.TextField(default="")
     outline = JSONText(default=list)
     input = models.TextField()

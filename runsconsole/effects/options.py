@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 
 class EffectOptions(TypedDict, total=False):
+    describe: str | Callable[..., str] | None
     timeout: float
     settle: float
     approval: bool | Callable[..., bool]

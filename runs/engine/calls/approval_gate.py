@@ -28,6 +28,8 @@ class Ask:
     bound_to: Any = None
     """What else must stay the same, beside the run, the call, its arguments and its basis."""
     details: dict[str, Any] = field(default_factory=dict)
+    description: str = ""
+    """Not bound by the approval, so that new wording voids none."""
 
 
 def require(call: Call, ask: Ask) -> Approval:
@@ -91,6 +93,7 @@ def _current(run: Run, call: Call, ask: Ask, wanted: str) -> Approval:
         path=call.path,
         item_key=call.scope.key,
         title=clean(ask.title, 300),
+        description=ask.description,
         terms=[*ask.terms, *basis.terms(call.scope, call.narrowing)],
         details=ask.details,
         digest=wanted,

@@ -5,6 +5,7 @@ from typing import Any
 from approvals import lifecycle
 from approvals.models import Approval
 from ledger.errors import Invalid
+from runs import descriptions
 from runs.recovery.actions.base import Action
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
@@ -65,6 +66,7 @@ def set_input(context: ActionContext, changes: dict[str, Any]) -> None:
     if stored == context.run.input:
         raise Invalid("That is the input it has already. To read a source again, use replay.")
     context.run.input = stored
+    context.run.title = descriptions.of_run(catalog.find(context.run.workflow), stored)
     void_approvals(context, "The run's input was changed.")
     context.enter_everything_again()
     context.run.input_epoch = context.run.epoch

@@ -11,6 +11,7 @@ from ledger.common import clock
 from ledger.common.redaction import HIDDEN
 from ledger.models import Effect
 from ledger.models.effect import Outcome
+from runs import descriptions
 from runs.engine import failures
 from runs.engine.calls import approval_gate, assume
 from runs.engine.calls.effect import resend_rules
@@ -116,9 +117,9 @@ def _require(write: Write, row: Effect) -> Approval:
     bound_to = [row.key, policy_of(definition), *row_contents([write.args, write.kwargs])]
     if defaults := write.defaults():
         bound_to.append(defaults)
-    return approval_gate.require(
-        call, approval_gate.Ask(Approval.Kind.EFFECT, definition.label, terms, bound_to)
-    )
+    ask = approval_gate.Ask(Approval.Kind.EFFECT, definition.label, terms, bound_to)
+    ask.description = descriptions.of_write(row)
+    return approval_gate.require(call, ask)
 
 
 def _if_in_force(approval_id: str) -> Approval | None:

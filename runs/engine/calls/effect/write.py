@@ -16,6 +16,7 @@ from ledger.common.redaction import HIDDEN
 from ledger.common.text import MIN_SECRET_LENGTH, clean
 from ledger.models import Effect
 from ledger.models.effect import Outcome
+from runs import descriptions
 from runs.authoring.effects import EffectDefinition, Operation
 from runs.authoring.errors import WorkflowMistake
 from runs.authoring.identity import find_effect
@@ -127,9 +128,17 @@ class Write:
         """A wrong call fails here, while it is certain that nothing was sent."""
         _check_call(self.definition, len(self.args), tuple(self.kwargs), bool(self.undoes))
 
+    def own_description(self, arguments: str) -> str:
+        """Empty without a `describe`: pages then find the short values, and a run pays nothing."""
+        own = descriptions.of_call(self.definition, arguments) if self.definition.describe else ""
+        if not own and self.undoes and self.undoes.description:
+            return descriptions.one_line(f"Undo: {self.undoes.description}")
+        return own
+
     def new_row(self, older: Effect | None, key: str = "") -> Effect:
         call, definition, run = self.call, self.definition, self.call.execution.run
         generation = older.generation + 1 if older else 0
+        arguments = self.stored_arguments()
         return prepared.new(
             Effect,
             attempts=[],
@@ -139,7 +148,8 @@ class Write:
             label=clean(definition.label, 300),
             source=definition.source,
             variant=definition.recorded_variant,
-            arguments=self.stored_arguments(),
+            arguments=arguments,
+            description=self.own_description(arguments),
             can_verify=definition.lookup is not None,
             can_undo=definition.compensation is not None,
             undoes=self.undoes.key if self.undoes else "",
