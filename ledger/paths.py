@@ -17,6 +17,7 @@ MAX_NAME = 200
 MAX_KEY = 500
 MAX_DEPTH = 8
 _SPECIAL = re.compile("[%/#~\\[\\]\x00-\x1f\ud800-\udfff]")
+_ESCAPED = re.compile("%([0-9a-f]+);")
 _KEY = re.compile(r"\[([^\]]*)\]")
 _KEY_OR_NUMBER = re.compile(r"\[[^\]]*\]|#[0-9]+")
 
@@ -53,6 +54,19 @@ def items_around(path: str) -> list[str]:
 def keys_around(path: str) -> list[str]:
     """The keys of those items, escaped."""
     return _KEY.findall(path)
+
+
+def title(name: str, path: str, key: str) -> str:
+    """A call in words. In nested items it has the outer keys too, as an inner one can recur."""
+    if not key:
+        return name
+    outer = (_ESCAPED.sub(_readable, each) for each in keys_around(path)[:-1])
+    return f"{name} ({' / '.join([*outer, key])})"
+
+
+def _readable(escaped: re.Match[str]) -> str:
+    character = chr(int(escaped[1], 16))
+    return character if character.isprintable() else " "
 
 
 def place_of(path: str) -> str:

@@ -33,6 +33,9 @@ class Batch(Entry):
     path = models.TextField()
     name = models.TextField()
     epoch = models.PositiveIntegerField(default=0, help_text="Of the run, when it last had items.")
+    source = models.CharField(
+        max_length=16, default="", db_default="", help_text="Of the code that last listed them."
+    )
     pending = models.IntegerField(default=0)
     completed = models.IntegerField(default=0)
     skipped = models.IntegerField(default=0)

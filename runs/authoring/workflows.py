@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import Any, Generic, TypeVar
 
 from runs.authoring.effects import check_wording
+from runs.authoring.sources import fingerprint
 
 R = TypeVar("R")
 
@@ -39,6 +40,11 @@ class Workflow(Generic[R]):
     title: str | Callable[..., str] | None = None
     edition: str = field(default_factory=lambda: secrets.token_hex(8))
     """New each time the code is loaded. A run that only ever met one edition met no deploy."""
+    source: str = field(init=False)
+    """The same in every process, until a deploy changes its source."""
+
+    def __post_init__(self) -> None:
+        self.source = fingerprint(self.fn)
 
     def __call__(self, *args: Any, **kwargs: Any) -> R:
         """Call the function itself: one workflow can use another as a plain helper."""

@@ -70,7 +70,7 @@ class Call:
         return call
 
     def __str__(self) -> str:
-        return f"{self.name} ({self.scope.key})" if self.scope.key else self.name
+        return paths.title(self.name, self.path, self.scope.key)
 
     def takes(self, arguments: Any, target: Any = None) -> None:
         self.target = target

@@ -4,11 +4,13 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from django.db.models import BooleanField, ExpressionWrapper, OuterRef, Q, QuerySet, Subquery
 
 from approvals.models import Approval
+from ledger import paths
 from ledger.models import (
     Adoption,
     Artifact,
@@ -145,6 +147,11 @@ class Journal:
             child = json.loads(value)
             effect = (self.children.get(child, ""), CHILD, "")
             yield Record._make([child, *call, *effect, run.ledger_id, True, bool(left_by)])
+
+    @cached_property
+    def adopting_places(self) -> set[str]:
+        """The places in the code where a person has adopted a write, in any item."""
+        return {paths.place_of(path) for path, row in self.adoptions.items() if not row.once}
 
     def is_waived(self, kind: str, path: str, about: str) -> bool:
         return (kind, path, about) in self.waivers

@@ -35,7 +35,7 @@ class Record(NamedTuple):
     """A person has left it standing, so no pass has to reach it."""
 
     def __str__(self) -> str:
-        return f"{self.name} ({self.item_key})" if self.item_key else self.name
+        return paths.title(self.name, self.path, self.item_key)
 
     @property
     def is_child(self) -> bool:

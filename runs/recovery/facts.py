@@ -48,6 +48,8 @@ class Written:
     """It is in doubt, and holds back a call in another place."""
     is_undo: bool = False
     repeat_digest: str = ""
+    repeat_approved: bool = False
+    """A repeat of it is approved, and no pass has got that far yet."""
     terms: tuple[tuple[str, str], ...] = ()
     scope: str = ""
 

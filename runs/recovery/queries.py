@@ -1,11 +1,13 @@
 """Reads a run's facts, in a number of queries that does not grow with the run."""
 
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, TypeVar
 
 from django.db.models import Case, Count, Q, When
 
+from approvals.models import Approval
 from ledger import paths
 from ledger.common.chunks import chunks
 from ledger.errors import Refused
@@ -147,7 +149,12 @@ def _writes(run: Run, request: Request, stopped: tuple[Stopped, ...]) -> tuple[W
     if any(row.is_open for row in rows):
         said = _misfits(blockers(run, Request())).values_list("detail", flat=True)[:MAX_MISFITS]
         doubted.update(key for detail in said for key in detail.get("doubts", ()))
-    return tuple(_written(run, row, by_key.get(row.key), row.key in doubted) for row in rows)
+    writes = [_written(run, row, by_key.get(row.key), row.key in doubted) for row in rows]
+    requests = (
+        Approval.objects.of(run).in_state(Approval.State.APPROVED).filter(action="repeat_effect")
+    )
+    approved = set(requests.values_list("digest", flat=True)) if rows and run.interventions else ()
+    return tuple(replace(each, repeat_approved=each.repeat_digest in approved) for each in writes)
 
 
 def _written(run: Run, effect: Effect, stopped: Stopped | None, orphaned: bool) -> Written:
@@ -162,7 +169,7 @@ def _written(run: Run, effect: Effect, stopped: Stopped | None, orphaned: bool) 
         scope=effect.scope,
         item_key=effect.item_key,
         can_verify=effect.can_verify,
-        loose=run.ended_at is not None or effect.waived,
+        loose=run.ended_at is not None or (effect.waived and not now),
         orphaned=orphaned and effect.is_open,
         is_undo=bool(effect.undoes),
         repeat_digest=repeat_digest(effect, now.get("now", effect.digest)),

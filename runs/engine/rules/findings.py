@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from ledger import paths
 from ledger.common.text import clean
 from ledger.models import Blocker
 from ledger.models.details import CallDetail, Fit
@@ -72,4 +73,4 @@ def detail_of(call: Call) -> CallDetail:
 
 
 def title_of(call: CallDetail) -> str:
-    return f"{call['name']} ({call['item_key']})" if call["item_key"] else call["name"]
+    return paths.title(call["name"], call["path"], call["item_key"])

@@ -7,6 +7,7 @@ from django.db.models import Q
 from ledger import paths
 from ledger.models import Adoption, Effect
 from ledger.models.adoption import CHILD
+from runs.engine.call import Call
 from runs.engine.passes import DryPass, Pass
 from runs.engine.rules.findings import WriteCall
 from runs.engine.standing_writes import Record, StandingWrites, records_of
@@ -30,8 +31,10 @@ def twins(write: WriteCall) -> list[Record]:
         found += gone if gone == records or _starts_both(execution, relative) else records
     for relative in others:
         survey = execution.surveys.of(relative)
-        passed = (each for group in survey.passed_by for each in group)
-        found += [e for e in passed if write.made(e) and survey.journal.writes.is_due(e)]
+        writes, passed = survey.journal.writes, [e for group in survey.passed_by for e in group]
+        # A run that has ended reaches nothing more, also where a new call cut its replay short.
+        lost = writes.records if relative.result else passed
+        found += [each for each in lost if write.made(each) and writes.is_due(each)]
     found = not_adopted(
         write, [e for e in found if not _answers(execution.journal.writes, e, write)]
     )
@@ -84,6 +87,14 @@ def _answers(writes: StandingWrites, record: Record, write: WriteCall) -> bool:
     return record.key in writes.answers
 
 
+def _may_have_moved_here(call: Call) -> bool:
+    """Whether its place in the code is new, or one that writes are known to have moved to."""
+    execution, place = call.execution, paths.place_of(call.path)
+    if place in execution.surveys.places_checked:
+        return False
+    return execution.is_new_place(call.path) or place in execution.journal.adopting_places
+
+
 def _read(write: WriteCall) -> tuple[list[tuple[Run, list[Record]]], list[Run]]:
     """The relatives that have a write like this one, and those that may have lost one to it."""
     call, run = write.call, write.call.execution.run
@@ -99,12 +110,7 @@ def _read(write: WriteCall) -> tuple[list[tuple[Run, list[Record]]], list[Run]]:
         for record in filter(write.made, records_of(some)):
             by_ledger[record.ledger_id].append(record)
     others: list[int] = []
-    is_new = paths.place_of(call.path) not in call.execution.surveys.places_checked
-    is_new = is_new and call.execution.is_new_place(call.path)
-    if (
-        is_new
-        and not family.at_path(call.path).filter(is_sibling).exclude(ledger=run.ledger_id).exists()
-    ):
+    if _may_have_moved_here(call) and not theirs.at_path(call.path).filter(is_sibling).exists():
         effect = Q(label=write.label) | Q(source=write.source)
         others = list(theirs.filter(effect, waived=False).values_list("ledger", flat=True))
     runs = call.execution.surveys.relatives({*by_ledger, *others})

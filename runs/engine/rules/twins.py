@@ -1,6 +1,7 @@
 """Twins: a write that stands elsewhere is not made again, unless the code still makes both.
 
-A twin has the same effect as a new write, and the same arguments or the same item key.
+A twin has the same effect as a new write, and the same arguments or the same item key. So is the
+write that a person adopted in the new one's very place.
 """
 
 from ledger import paths
@@ -29,6 +30,8 @@ def check(write: WriteCall) -> None:
 
 def message(write: WriteCall, found: list[Record]) -> str:
     call, first = write.call, found[0]
+    if first in _adopted_here(write):
+        return f"{call} was not sent: it has adopted a write, and has changed since."
     what = "the same arguments" if call.means(first.digest) else "other arguments"
     mine = first.ledger_id == call.execution.run.ledger_id
     who = "this run" if mine else "a parent or child of this run"
@@ -48,7 +51,7 @@ def find(write: WriteCall) -> list[Record]:
     call, execution = write.call, write.call.execution
     if execution.journal.is_waived(Waiver.Kind.SECOND, call.path, call.digest):
         return []
-    found = _in_own_run(write)
+    found = list({each.key: each for each in [*_in_own_run(write), *_adopted_here(write)]}.values())
     if execution.run.family:
         found = [*relatives.not_adopted(write, found), *relatives.twins(write)]
     found = [e for e in found if not execution.journal.is_waived(Waiver.Kind.SECOND, "", e.key)]
@@ -63,6 +66,21 @@ def _in_own_run(write: WriteCall) -> list[Record]:
     if not candidates(write, writes):
         return []
     return candidates(write, writes, execution.surveys.own().journal.writes)
+
+
+def _adopted_here(write: WriteCall) -> list[Record]:
+    """The write that a person adopted for this call, if the call has changed since."""
+    call, execution = write.call, write.call.execution
+    adoption = execution.journal.adoptions.get(call.path)
+    if not adoption or adoption.once or (adoption.digest == call.digest and write.made(adoption)):
+        return []
+    alike = execution.journal.writes.by_digest.get(adoption.digest, ())
+    found = [each for each in alike if (each.key, each.path) == (adoption.key, call.path)]
+    if not found or any(
+        adoption.key in each.journal.writes.answers for each in (execution, execution.surveys.own())
+    ):
+        return []  # It was undone, or another call of the code now makes it.
+    return found[:1]
 
 
 def candidates(write: WriteCall, writes: StandingWrites, *more: StandingWrites) -> list[Record]:

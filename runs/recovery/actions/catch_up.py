@@ -52,9 +52,14 @@ class CatchUp(Action):
         for some in chunks(sorted({call["scope"] for call in calls})):
             items.at_paths(some).update(added_later=True)
         # What these calls had adopted has been undone, or answers the call that made it.
-        for mine in chunks(calls):
-            adopted = Adoption.objects.of(ledger).current().at_paths([c["path"] for c in mine])
-            adopted.undone().supersede()
-            adopted.filter(once="", digest__in=[c["digest"] for c in mine]).supersede()
+        digests = {call["path"]: call["digest"] for call in calls}
+        spent = [
+            row.pk
+            for row in Adoption.objects.of(ledger).current().defer("result")
+            if row.path in digests
+            and (row.undone_at or (not row.once and row.digest == digests[row.path]))
+        ]
+        for ids in chunks(spent):
+            Adoption.objects.with_ids(ids).supersede()
         context.recount()
         context.release_stops()

@@ -26,6 +26,8 @@ class RepeatEffect(Action):
                 if settling
                 else "The run is not stopped at a write that may have happened."
             )
+        if not (writes := [write for write in writes if not write.repeat_approved]):
+            raise Unavailable("The repeat is approved already. It is sent when the run gets there.")
         if len(writes) > 1:
             return choose("Sends one write again.", writes)
         write = writes[0]

@@ -1,6 +1,7 @@
 """What a program should write: its own text, run once with no engine and no trouble."""
 
 import itertools
+import linecache
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -21,7 +22,8 @@ class Version:
         self.program, self.text = program, str(program)
         self.number = earlier.number + 1 if earlier else 1
         module = _NAMESPACE | {"__name__": "generated"}
-        exec(compile(self.text, f"<version {self.number}>", "exec"), module)
+        linecache.cache["generated.py"] = 0, None, self.text.splitlines(True), "generated.py"
+        exec(compile(self.text, "generated.py", "exec"), module)
         own = {name: made for name, made in module.items() if name.startswith(("main", "child_"))}
         self.workflows = (earlier.workflows if earlier else {}) | own
 

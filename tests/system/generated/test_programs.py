@@ -27,7 +27,7 @@ def part(text):
     return pytest.param(seeds, id=text, marks=pytest.mark.timeout(300 + 5 * len(seeds)))
 
 
-ONCE_FAILED = [1207, 1562, 1577, 1586, 2108, 2172, 2493]
+ONCE_FAILED = [446, 1207, 1562, 1577, 1586, 1798, 1873, 2108, 2172, 2315, 2493, 2529, 2932, 3222]
 """Seeds beyond the usual range that found a fault in the engine."""
 
 
@@ -61,4 +61,4 @@ def test_no_write_is_repeated_or_dropped_whatever_happens_to_a_program(tell, see
 @pytest.mark.parametrize("seed", ONCE_FAILED)
 def test_a_story_that_found_a_fault_finds_none(tell, seed):
     story = tell(seed)
-    assert not story.judge.breaches, story
+    assert not story.judge.breaches, str(story)

@@ -34,16 +34,24 @@ def reconcile(call: Call, entries: list[Entry], writes: dict[str, list[Record]])
     recovered = batch is not None and batch.epoch < execution.run.epoch
     new = [e for e in entries if e.saved is None or e.saved.state == Item.State.REMOVED]
     changed = [e for e in entries if _has_changed(e)]
+    source = execution.workflow.source if execution.workflow else ""
+    deployed = batch is not None and batch.source != source
+    if deployed and new:
+        # New code may list the same things under new keys, so the recovery explains nothing.
+        unclear = set(writes)
     gone, passed = _sort_gone(call, entries, saved, writes, unclear, recovered=recovered)
     back = [e for e in entries if e.saved and e.saved.passed_by]
+    listed = Batch.objects.of(execution.run).at_path(call.path)
     if batch and not (gone or new or changed or passed or back or recovered):
+        if deployed:
+            execution.writer.locked(lambda _: listed.update(source=source))
         return
     assume.before_new_work(call.scope)
 
     def write(run: Run) -> None:
         if batch is None:
-            where = {"scope": call.scope.path, "path": call.path}
-            Batch.objects.create(ledger=run.ledger, **where, name=clean(call), epoch=run.epoch)
+            where = {"scope": call.scope.path, "path": call.path, "name": clean(call)}
+            Batch.objects.create(ledger=run.ledger, **where, epoch=run.epoch, source=source)
         retire(run, gone)
         for passed_by, items in ((True, passed), (False, [e.path for e in back])):
             for some in chunks(items):
@@ -56,10 +64,8 @@ def reconcile(call: Call, entries: list[Entry], writes: dict[str, list[Record]])
     listed_anew = _is_from_after_restore(call, entries) if new or changed else False
     _redo(call, changed, listed_anew=listed_anew)
     _add(call, new, later=recovered, listed_anew=listed_anew)
-    if recovered:
-        execution.writer.locked(
-            lambda run: Batch.objects.of(execution.run).at_path(call.path).update(epoch=run.epoch)
-        )
+    if recovered or deployed:
+        execution.writer.locked(lambda run: listed.update(epoch=run.epoch, source=source))
 
 
 def _has_changed(entry: Entry) -> bool:

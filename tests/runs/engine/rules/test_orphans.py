@@ -130,3 +130,54 @@ def test_an_undisturbed_run_and_a_wake_up_enter_no_finished_item(engine, books):
     )
 
     assert (go_on(engine, run).state, entered) == ("completed", ["A", "B"])
+
+
+@pytest.mark.parametrize("changed", ["arguments", "effect"])
+def test_a_call_that_adopted_a_write_and_then_changed_is_not_sent(engine, books, changed):
+    post, wire = books.effect(), books.effect("Wire")
+    run = engine.play(lambda run: [run.effect("Old", post, "A"), run.wait_for("go")])
+
+    def renamed(*call):
+        return lambda run: [run.effect("New", *call), run.wait_for("go"), run.wait_for("go")]
+
+    engine.deploy(renamed(post, "A"))
+    engine.recover(go_on(engine, run), "adopt")
+    now = (post, "B") if changed == "arguments" else (wire, "A")
+    engine.deploy(renamed(*now))
+
+    assert (go_on(engine, run).cause, books.values) == ("twin", ["A"])
+    assert engine.recover(run, "override").ended_at
+    assert books.values == ["A", now[1]]
+
+
+def test_a_recovery_does_not_excuse_items_that_a_deploy_has_given_other_keys(engine, books):
+    post = books.effect()
+
+    def old(run):
+        run.each("Pay", run.step("Read", list, "AB"), lambda item, n: item.effect("Post", post, n))
+        run.wait_for("go")
+
+    def new(run):
+        numbers = [f"inv-{each}" for each in run.step("Read", list, "AB")]
+        run.each("Pay", numbers, lambda item, n: item.effect("Post", post, n))
+        run.wait_for("go")
+
+    run = engine.play(old)
+    engine.deploy(new)
+    assert (engine.recover(run, "replay").cause, books.values) == ("unreached", ["A", "B"])
+
+
+def test_a_stop_names_a_write_of_a_nested_item_by_all_its_keys(engine, books):
+    post = books.effect()
+
+    def code(name):
+        def order(item, number):
+            item.each("Lines", ["1"], lambda line, _: line.effect(name, post, number))
+            item.wait_for("go")
+
+        return lambda run: run.each("Orders", ["2026/7"], order)
+
+    run = engine.play(code("Post"))
+    engine.deploy(code("Book"))
+    pairs = engine.options(go_on(engine, run))["adopt"].summary
+    assert pairs.startswith("Book (2026/7 / 1) is the write Post (2026/7 / 1).")

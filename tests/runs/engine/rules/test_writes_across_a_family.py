@@ -121,3 +121,13 @@ def test_a_write_of_a_child_that_is_no_longer_started_is_still_a_twin(engine, bo
     run = engine.recover(go_on(engine, run), "override")
 
     assert (run.cause, books.values) == ("twin", ["A", "B"])
+
+
+def test_a_write_that_a_finished_child_lost_is_a_twin_behind_a_new_call(engine, books, post):
+    child_that(lambda run: run.effect("Post", post, "A"))
+    run = engine.play(lambda run: [run.child("Child", "below"), run.wait_for("go")])
+    child_that(lambda run: run.wait_for("something new"))
+    engine.deploy(
+        lambda run: [run.child("Child", "below"), run.wait_for("go"), run.effect("Pay", post, "a")]
+    )
+    assert (go_on(engine, run).cause, books.values) == ("twin", ["A"])
