@@ -150,10 +150,9 @@ def _writes(run: Run, request: Request, stopped: tuple[Stopped, ...]) -> tuple[W
         said = _misfits(blockers(run, Request())).values_list("detail", flat=True)[:MAX_MISFITS]
         doubted.update(key for detail in said for key in detail.get("doubts", ()))
     writes = [_written(run, row, by_key.get(row.key), row.key in doubted) for row in rows]
-    requests = (
-        Approval.objects.of(run).in_state(Approval.State.APPROVED).filter(action="repeat_effect")
-    )
-    approved = set(requests.values_list("digest", flat=True)) if rows and run.interventions else ()
+    unused = Approval.objects.of(run).in_state(Approval.State.APPROVED)
+    repeats = unused.filter(action="repeat_effect").values_list("digest", flat=True)
+    approved = set(repeats) if rows and run.interventions else ()
     return tuple(replace(each, repeat_approved=each.repeat_digest in approved) for each in writes)
 
 

@@ -7,6 +7,7 @@ write under another name.
 from collections.abc import Iterable
 from itertools import islice
 
+from ledger import paths
 from ledger.common.chunks import chunks
 from ledger.common.text import listing
 from ledger.models import Adoption, Blocker, Effect
@@ -108,6 +109,7 @@ def _look_alike(write: WriteCall) -> tuple[Record, Fit] | None:
     near = [
         record
         for record in [*islice(direct, NAMES), *passed]
+        if not _in_another_outer_item(record, call)
         if write.made(record)
         or (call.means(record.digest) and not record.is_child and not find_effect(record))
     ]
@@ -115,6 +117,12 @@ def _look_alike(write: WriteCall) -> tuple[Record, Fit] | None:
         made = execution.surveys.own().journal.writes
         near = [record for record in near if not made.still_makes(record, exactly=True)]
     return twins.pair(write, near, weak=True)
+
+
+def _in_another_outer_item(record: Record, call: Call) -> bool:
+    """A line of one order is not a renamed line of another."""
+    outer = [paths.keys_around(path)[:-1] for path in (record.path, call.path)]
+    return paths.place_of(record.path) == paths.place_of(call.path) and outer[0] != outer[1]
 
 
 def blocker_for(scope: Scope) -> Blocker:

@@ -152,11 +152,8 @@ class People:
 
     def _take_for(self, key, call):
         """A write, or a child, stands in for a call that differs from it."""
-        taken, meant = _meanings([key]), self.judge.history.meanings_in(call)
-        self.judge.accepted.update(taken)
-        self.judge.waived |= meant
-        # Said to be for something else, it no longer settles the debt that it was made for.
-        self.judge.left += [each for each in taken if each.debt not in {m.debt for m in meant}]
+        self.judge.accepted.update(_meanings([key]))
+        self.judge.waived |= self.judge.history.meanings_in(call)
 
     def settle_up(self):
         """A skip also covers what later code or data would have had that item or call write."""

@@ -65,6 +65,8 @@ def realign(
     Returns the recorded items that have written and that no entry has, while other entries are
     new. Any of those may be the same thing with other content, so they do not count as taken out.
     """
+    if written and _has_other_keys(entries, saved):
+        return set(written)
     loose = [e for e in entries if e.by_position and not (e.saved and e.saved.digest == e.digest)]
     if not (loose and saved):
         return set()
@@ -97,6 +99,17 @@ def realign(
             entry.key, entry.path = next(fresh)
             entry.saved = None
     return wrote if unmatched and not in_place else set()
+
+
+def _has_other_keys(entries: list[Entry], saved: dict[str, SavedItem]) -> bool:
+    """Whether the code has gone from keys to positions, or from positions to keys."""
+    if not entries or any(entry.saved for entry in entries):
+        return False
+    keys = {item.key for item in saved.values()}
+    if entries[0].by_position:
+        return not any(key.isdecimal() for key in keys)
+    were_positions = keys == {str(number) for number in range(1, len(keys) + 1)}
+    return were_positions and not any(entry.key.isdecimal() for entry in entries)
 
 
 def _give(entry: Entry, path: str, saved: dict[str, SavedItem]) -> str:

@@ -48,7 +48,7 @@ def test_a_write_added_to_finished_items_is_made_or_named(engine, books, action,
 
     assert (run.state, books.values[3:], gaps(run)) == {
         "catch_up": ("recovered", ["tax A", "tax B"], []),
-        "skip": ("partial_complete", [], ["Tax (A)", "Tax (B)"]),
+        "skip": ("partial_complete", [], [f"Tax ({'May / ' * nested}{key})" for key in "AB"]),
     }[action]
 
 
