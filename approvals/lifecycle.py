@@ -46,7 +46,7 @@ def use(ledger: Ledger, approval: Approval, actor: audit.Actor, key: str = "") -
     if approval.state != State.USED:
         approval.use()
         approval.bound_key, approval.used_at = key, clock.now()
-        message = f"Used the approval: {approval.title}"
+        message = f"Used the approval: {approval.heading}"
         event = audit.next_event(ledger, actor, "approval_used", message, data=_about(approval))
         # In one statement, as a write is waiting for it.
         changed = ("state", "bound_key", "used_at")
@@ -87,7 +87,7 @@ def _unlink(approval: Approval) -> None:
 def _audit(
     ledger: Ledger, approval: Approval, actor: audit.Actor, kind: str, what: str, reason: str = ""
 ) -> None:
-    message = f"{what}: {approval.title}"
+    message = f"{what}: {approval.heading}"
     audit.record(ledger, actor, f"approval_{kind}", message, reason=reason, data=_about(approval))
 
 

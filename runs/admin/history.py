@@ -10,21 +10,22 @@ from django.utils.html import format_html_join
 
 from approvals.models import Approval
 from ledger.models import AuditEvent, Effect
+from runs import descriptions
 from runs.admin.base import ActorFilter, History, LedgerHistory, TimeFilter, WorkflowFilter
 from runs.models import Run
 
 
 @admin.register(Run)
 class RunAdmin(History):
-    list_display = ("__str__", "state", "cause", "started_by", "created_at", "ended_at")
+    list_display = ("__str__", "title", "state", "cause", "started_by", "created_at", "ended_at")
     list_filter = ("state", WorkflowFilter, ("created_at", TimeFilter))
     list_select_related = ("started_by",)
-    search_fields = ("workflow", "goal", "start_key", "summary", "input")
-    search_help_text = "A run's id, or words of its workflow, goal, start key, summary or input."
+    search_fields = ("title", "workflow", "goal", "start_key", "summary", "input")
+    search_help_text = "A run's id, or words of its title, workflow, goal, key, summary or input."
     ordering = ("-created_at",)
     exported = (
-        *("id", "workflow", "goal", "state", "next_action", "cause", "summary", "start_key"),
-        *("started_by", "created_at", "ended_at", "input", "result"),
+        *("id", "workflow", "title", "goal", "state", "next_action", "cause", "summary"),
+        *("start_key", "started_by", "created_at", "ended_at", "input", "result"),
     )
     fields = ("records", *exported, "auto", "owner", "parent", "restart_of")
 
@@ -43,30 +44,34 @@ class RunAdmin(History):
 
 @admin.register(Effect)
 class EffectAdmin(LedgerHistory):
-    list_display = ("__str__", "label", "run", "state", "writes", "at")
+    list_display = ("__str__", "what", "run", "state", "writes", "at")
     list_filter = ("state", WorkflowFilter, ("at", TimeFilter))
-    search_fields = ("=key", "item_key", "name", "label")
+    search_fields = ("=key", "item_key", "name", "label", "description")
     search_help_text = "A run's id, an idempotency key, or words of an item's key or a name."
     ordering = ("-pk",)
     _own = (
         *("name", "item_key", "label", "key", "state", "writes", "at", "arguments", "result"),
-        *("attempts", "undoes", "undone_at", "superseded_at"),
+        *("attempts", "undoes", "undone_at", "superseded_at", "description"),
     )
     fields = ("run", *_own)
     exported = ("run_id", "run_workflow", *_own)
 
+    @admin.display(description="Description")
+    def what(self, effect: Effect) -> str:
+        return descriptions.of_write(effect)
+
 
 @admin.register(Approval)
 class ApprovalAdmin(LedgerHistory):
-    list_display = ("title", "run", "state", "requested_by", "requested_at", "decided_by")
+    list_display = ("__str__", "run", "state", "requested_by", "requested_at", "decided_by")
     list_filter = ("state", "kind", WorkflowFilter, ("requested_at", TimeFilter))
-    search_fields = ("title", "item_key", "reason", "decision_note")
+    search_fields = ("title", "description", "item_key", "reason", "decision_note")
     search_help_text = "A run's id, or words of a title, an item's key, a reason or a decision."
     ordering = ("-requested_at",)
     _own = (
         *("id", "kind", "action", "title", "item_key", "terms", "digest", "state"),
         *("requested_by", "requested_at", "reason", "expires_at", "decided_by", "decided_at"),
-        *("decision_note", "void_reason", "bound_key", "used_at"),
+        *("decision_note", "void_reason", "bound_key", "used_at", "description"),
     )
     fields = ("run", *_own)
     exported = ("run_id", "run_workflow", *_own)

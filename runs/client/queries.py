@@ -30,7 +30,7 @@ def list_runs(
 
 def show(run: Ref, *, user: Any = None) -> Handoff:
     """The hand-off: where the run stands, what is done, and what is safe next."""
-    return handoff(run_for(run, user))
+    return handoff(run_for(run, user), user)
 
 
 def approvals(

@@ -33,7 +33,7 @@ def wait(
     run: Ref, *, timeout: float | None = None, through_stops: bool = False, user: Any = None
 ) -> Handoff:
     """Until the run ends or, unless `through_stops`, is paused or needs a person."""
-    return handoff(_await(run_for(run, user), timeout, through_stops))
+    return handoff(_await(run_for(run, user), timeout, through_stops), user)
 
 
 def result(
@@ -50,9 +50,9 @@ def result(
     """
     ended = _await(run_for(run, user), timeout, through_stops)
     if not (ended.ended_at and ended.state in FINISHED):
-        raise NoResult(handoff(ended))
+        raise NoResult(handoff(ended, user))
     if ended.state == State.PARTIAL_COMPLETE and not partial:
-        raise NoResult(handoff(ended), "To take its result as it is, pass partial=True.")
+        raise NoResult(handoff(ended, user), "To take its result as it is, pass partial=True.")
     try:
         return codec_of(catalog.find(ended.workflow).fn).loads(ended.result)
     except NotFound:

@@ -36,7 +36,9 @@ def _first(which: Q) -> Case:
     return Case(When(which, then=0), default=1)
 
 
-def handoff(run: Run) -> schema.Handoff:
+def handoff(run: Run, user: Any = None) -> schema.Handoff:
+    """As this user may see it. Without one, nothing is hidden."""
+    visible = roles.workflows_for(roles.grants_of(user)) if user and run.family else None
     totals: Any = {}
 
     def listed(name: str, rows: QuerySet[M], view: Callable[[M], V]) -> list[V]:
@@ -60,6 +62,7 @@ def handoff(run: Run) -> schema.Handoff:
     last_resume, effects, plan = resumes.first(), _effect_counts(writes), options(run)
     totals.update(resumes=resumes.count(), effects=len(effects))
     worker_alive, stalled = progress.liveness(run)
+    children = run.children.filter(restarts=None).order_by("-created_at")
     undo = plan["roll_back"]
     return {
         **serializers.run_brief(run),
@@ -69,7 +72,7 @@ def handoff(run: Run) -> schema.Handoff:
         "owner": serializers.name_of(run.owner),
         "parent": str(run.parent_id) if run.parent_id else None,
         "restart_of": str(run.restart_of_id) if run.restart_of_id else None,
-        "children": listed("children", run.children.order_by("-created_at"), serializers.run_brief),
+        "children": listed("children", children, lambda child: serializers.child(child, visible)),
         "due_at": serializers.when(run.due_at),
         "pausing": run.pause_asked,
         "worker": run.worker if run.lease_until else None,

@@ -11,6 +11,7 @@ LISTED = 20
 class RunBrief(TypedDict):
     id: str
     workflow: str
+    title: str
     goal: str
     state: str
     next_action: str | None
@@ -78,6 +79,7 @@ class EffectView(TypedDict):
     name: str
     item: str | None
     label: str
+    description: str
     key: str
     state: str
     attempts: int
@@ -107,6 +109,8 @@ class ApprovalView(TypedDict):
     kind: str
     action: str | None
     title: str
+    description: str
+    """What it is for: its write in the words of the business, or else its title."""
     terms: list[list[str]]
     requested_by: str | None
     reason: str

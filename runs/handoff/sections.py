@@ -16,7 +16,7 @@ _IN_BRIEF = 5
 def title(run: Handoff) -> str:
     state = "Stalled" if run["stalled"] else State(run["state"]).label
     then = f" ({NextAction(run['next_action']).label.lower()})" if run["next_action"] else ""
-    return f"{run['workflow']}: {'Pausing' if run['pausing'] else state}{then}"
+    return f"{run['title']}: {'Pausing' if run['pausing'] else state}{then}"
 
 
 def sections(run: Handoff) -> list[tuple[str, list[str]]]:
@@ -67,7 +67,7 @@ def _purpose(run: Handoff) -> Iterator[str]:
     if run["goal"]:
         yield run["goal"]
     by = f" by {run['started_by']}" if run["started_by"] else ""
-    yield f"Run {run['id']}, started{by} at {time_of(run['created_at'])}."
+    yield f"Run {run['id']} of {run['workflow']}, started{by} at {time_of(run['created_at'])}."
     if run["input"]:
         given = {name: value for name, value in run["input"].items() if value is not None}
         yield f"Input: {shown(given, 500)}"
@@ -87,7 +87,7 @@ def _standing(run: Handoff) -> Iterator[str]:
             yield from _changes(each["changes"])
     yield from _more(run["totals"]["blockers"], len(run["blockers"]))
     for child in run["children"]:
-        yield f"Child run {child['id']} ({child['workflow']}): {State(child['state']).label}."
+        yield f"Child run {child['id']} ({child['title']}): {State(child['state']).label}."
     yield from _more(run["totals"]["children"], len(run["children"]))
     if run["stalled"]:
         yield f"Its worker, {run['worker']}, has died or stopped answering."
@@ -140,7 +140,8 @@ def _writes(run: Handoff) -> Iterator[str]:
     yield from _more(run["totals"]["already_made"], len(run["already_made"]))
     for write in run["effects_in_doubt"]:
         yield (
-            f"May have happened: {_of(write['name'], write['item'])}, key {write['key']}, "
+            f"May have happened: {_of(write['name'], write['item'])}, {write['description']}, "
+            f"key {write['key']}, "
             f"{counted(write['attempts'], 'attempt')}, with {shown(write['arguments'], 300)}"
         )
     yield from _more(run["totals"]["effects_in_doubt"], len(run["effects_in_doubt"]))
@@ -148,7 +149,7 @@ def _writes(run: Handoff) -> Iterator[str]:
 
 def _approvals(run: Handoff) -> Iterator[str]:
     for each in run["approvals"]:
-        yield f"{each['id']} ({each['state']}): {each['title']}. {each['fate']}"
+        yield f"{each['id']} ({each['state']}): {each['description']}. {each['fate']}"
         if each["state"] == "pending":
             if each["reason"]:
                 yield f"Asked by {each['requested_by'] or 'the workflow'}: {each['reason']}"

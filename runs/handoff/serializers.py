@@ -17,6 +17,7 @@ from ledger.models import (
     Resume,
     Waiver,
 )
+from runs import descriptions
 from runs.engine.calls.effect.write import named_arguments
 from runs.handoff import schema
 from runs.handoff.schema import LISTED
@@ -38,6 +39,7 @@ def run_brief(run: Run) -> schema.RunBrief:
     return {
         "id": str(run.id),
         "workflow": run.workflow,
+        "title": run.heading,
         "goal": run.goal,
         "state": str(run.state),
         "next_action": str(run.next_action) or None,
@@ -48,6 +50,14 @@ def run_brief(run: Run) -> schema.RunBrief:
         "changed_at": run.changed_at.isoformat(),
         "ended_at": when(run.ended_at),
     }
+
+
+def child(run: Run, visible: set[str] | None) -> schema.RunBrief:
+    """Of a workflow that the reader's role does not cover, only the name and the state show."""
+    brief = run_brief(run)
+    if visible is not None and run.workflow not in visible:
+        brief["title"], brief["goal"], brief["summary"] = run.workflow, "", ""
+    return brief
 
 
 def blocker(row: Blocker) -> schema.BlockerView:
@@ -77,6 +87,7 @@ def effect(row: Effect) -> schema.EffectView:
         "name": row.name,
         "item": row.item_key or None,
         "label": row.label,
+        "description": descriptions.of_write(row),
         "key": row.key,
         "state": row.state,
         "attempts": len(row.attempts),
@@ -107,6 +118,7 @@ def approval(row: Approval) -> schema.ApprovalView:
         "kind": str(row.kind),
         "action": row.action or None,
         "title": row.title,
+        "description": row.heading,
         "terms": [list(term) for term in row.terms],
         "requested_by": name_of(row.requested_by),
         "reason": row.reason,

@@ -155,6 +155,11 @@ class Run(Lifecycle):
         return self.id.hex[:8]
 
     @property
+    def heading(self) -> str:
+        """Its title. Show it only to those whose role covers its workflow."""
+        return self.title or self.workflow
+
+    @property
     def is_overdue(self) -> bool:
         """A rollback has no deadline: it cleans up after runs that missed theirs."""
         return self.deadline is not None and self.deadline <= clock.now() and not self.rolling_back

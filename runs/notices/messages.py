@@ -75,7 +75,9 @@ def _entry(notice: Notice) -> dict[str, Any]:
 
 
 def _run(notice: Notice) -> str:
-    return f"{notice.facts['workflow']} {notice.run_id.hex[:8]}"
+    workflow, short_id = notice.facts["workflow"], notice.run_id.hex[:8]
+    title = notice.facts.get("title", workflow)
+    return f"{workflow} {short_id}" if title == workflow else f"{title} ({short_id})"
 
 
 def _expiry(notice: Notice) -> str:

@@ -51,7 +51,7 @@ def on_request(approval: Approval, **_: Any) -> None:
     warning = timedelta(seconds=conf.expiry_warning_seconds)
     warn_at = expires - min(warning, (expires - approval.requested_at) / 2)
     for event, due_at in ((Event.APPROVAL_ASKED, None), (Event.APPROVAL_EXPIRING, warn_at)):
-        _post(run, event, "", approval.title, approval, due_at, expires_at=expires.isoformat())
+        _post(run, event, "", approval.heading, approval, due_at, expires_at=expires.isoformat())
 
 
 @receiver(post_save, sender=Artifact)
@@ -80,6 +80,7 @@ def _post(
 ) -> None:
     facts = {
         "workflow": run.workflow,
+        "title": run.heading,
         "state": run.state,
         "cause": run.cause,
         "topic": clean(topic, 200),

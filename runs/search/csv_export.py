@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from django.db.models import Model, QuerySet
 
 from ledger.models import Blocker, Effect
+from runs import descriptions
 from runs.engine.calls.effect.write import named_arguments
 from runs.models import Run
 from runs.search import records
@@ -18,7 +19,7 @@ _CELL = 32_000  # Spreadsheets take no more.
 _ITEMS = ("batch", "key", "state", "reason", "skipped by", "result", "time")
 _EFFECTS = (
     *("item", "step", "write", "state", "idempotency key", "attempts", "times written"),
-    *("arguments", "result", "time", "undoes", "undone at", "superseded at"),
+    *("arguments", "result", "time", "undoes", "undone at", "superseded at", "description"),
 )
 
 
@@ -59,6 +60,7 @@ def _effect(effect: Effect) -> Row:
             effect.undoes,
             effect.undone_at,
             effect.superseded_at,
+            descriptions.of_write(effect),
         ),
     )
 

@@ -6,6 +6,7 @@ from typing import Any
 from django import template
 from django.utils.html import format_html, format_html_join
 
+from runs import descriptions
 from runs.console.presenters import badges, times
 from runs.console.presenters import navigation as menu
 from runs.models import Run
@@ -13,6 +14,7 @@ from runs.models.states import State
 
 register = template.Library()
 register.filter("tone", badges.tone)
+register.filter("description", descriptions.of_write)
 register.filter("exact", times.exact)
 register.filter("state_label", lambda state: State(state).label)
 register.filter("tier_label", lambda tier: f"Tier {tier}")

@@ -38,7 +38,7 @@ class DecisionCommand(ConsoleCommand):
                 "run": serializers.run_brief(run),
                 "new_run": serializers.run_brief(restarts[0]) if restarts else None,
             },
-            f"{approval.title}. {policy.fate(approval)}",
+            f"{approval.heading}. {policy.fate(approval)}",
             f"The run {run.id} is now {State(run.state).label.lower()}.",
             *(f"The new run is {new.id}." for new in restarts),
         )

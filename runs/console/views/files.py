@@ -48,14 +48,14 @@ def artifact(request: PageRequest, run_id: UUID, pk: int) -> HttpResponse:
 @page()
 def handoff_markdown(request: PageRequest, run_id: UUID) -> HttpResponse:
     run = request.visitor.run(run_id)
-    body = as_markdown(handoff(run)).encode(errors="replace")
+    body = as_markdown(handoff(run, request.user)).encode(errors="replace")
     return _file(body, f"handoff-{run.short_id}.md", "text/markdown; charset=utf-8")
 
 
 @page()
 def handoff_json(request: PageRequest, run_id: UUID) -> HttpResponse:
     run = request.visitor.run(run_id)
-    body = json.dumps(handoff(run), indent=2).encode()
+    body = json.dumps(handoff(run, request.user), indent=2).encode()
     return _file(body, f"handoff-{run.short_id}.json", "application/json")
 
 

@@ -20,7 +20,11 @@ def invoice_name(number: str, amount: Decimal, supplier: str = "", books: str = 
     return f"invoice:{books}:{supplier_key(supplier)[:80]}:{number}"
 
 
-@effect("Post invoice to accounts", timeout=5, settle=1, once=invoice_name)
+def describe(number: str, amount: Decimal, supplier: str) -> str:
+    return f"Post invoice {number}{f' from {supplier}' if supplier else ''} for {amount:,}"
+
+
+@effect("Post invoice to accounts", describe=describe, timeout=5, settle=1, once=invoice_name)
 def post(
     op: Operation, number: str, amount: Decimal, supplier: str = "", books: str = ""
 ) -> Posting:
@@ -32,7 +36,7 @@ def was_posted(op: Operation, number: str, amount: Decimal, **_: str) -> Posting
     return accounts().find(op, number) or ABSENT
 
 
-@post.undo("Reverse posting")
+@post.undo("Reverse posting", describe="Reverse the posting of invoice {number}")
 def reverse(op: Operation, number: str, amount: Decimal, **_: str) -> Posting:
     return accounts().reverse(op, op.result)
 

@@ -20,7 +20,9 @@ def read_file(path: Path, options: dict[str, Any]) -> InvoiceFile:
         raise Hold(str(error)) from None
 
 
-@workflow(WORKFLOW, outline=[READ_STEP, "Invoices", "Posting report"])
+@workflow(
+    WORKFLOW, title="Invoices of {path.name}", outline=[READ_STEP, "Invoices", "Posting report"]
+)
 def post_invoices(
     run: Context,
     path: Path,

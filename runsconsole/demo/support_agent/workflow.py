@@ -74,10 +74,15 @@ def find_action(op: Operation, **arguments: Any) -> Any:
 
 
 support = DurableAgent(agent, read_only=["read_ticket"], tool_timeout=30)
-support.effect("add_note", "Add a note to the ticket").verify(find_action)
-support.effect("reply", "Reply to the customer").verify(find_action)
+support.effect("add_note", "Add a note to the ticket", describe="Note: {text:.80}").verify(
+    find_action
+)
+support.effect("reply", "Reply to the customer", describe="Reply: {text:.80}").verify(find_action)
 refunding = support.effect(
-    "refund", "Refund the customer", approval=lambda amount: amount > APPROVAL_OVER
+    "refund",
+    "Refund the customer",
+    describe="Refund {amount} to the customer",
+    approval=lambda amount: amount > APPROVAL_OVER,
 )
 refunding.verify(find_action)
 
@@ -90,7 +95,7 @@ def reverse(op: Operation, amount: Decimal) -> dict[str, Any]:
 reverse.verify(find_action)
 
 
-@workflow("support-agent", budgets={"tokens": 20_000})
+@workflow("support-agent", title="Ticket {ticket}", budgets={"tokens": 20_000})
 def support_agent(run: Context, ticket: str) -> Resolution:
     """Have an agent settle a support ticket."""
     url = conf.demo_model_url or f"{services.address()}/model/v1"

@@ -47,11 +47,13 @@ class Command(ConsoleCommand):
         progress = progress_of(runs)
         rows = [
             (
-                *(run.short_id, run.workflow, run.state, f"{run.created_at:%Y-%m-%d %H:%M}"),
+                *(run.short_id, run.workflow, shown(run.heading, 50), run.state),
+                f"{run.created_at:%Y-%m-%d %H:%M}",
                 *(str(progress.get(run.ledger_id) or ""), shown(run.summary or run.goal, 80)),
             )
             for run in runs
         ]
-        self.say(*table(("ID", "WORKFLOW", "STATE", "STARTED (UTC)", "ITEMS", "NOTE"), rows))
+        header = ("ID", "WORKFLOW", "TITLE", "STATE", "STARTED (UTC)", "ITEMS", "NOTE")
+        self.say(*table(header, rows))
         if search.total > len(runs):
             self.say(f"{len(runs):,} of {search.total:,} runs. --limit shows more.")

@@ -66,7 +66,9 @@ def test_a_storm_is_one_letter_by_cause_after_the_first(engine, settings, mailbo
 
     (recipients, one), (_, many) = letters
     assert (recipients, one["Bcc"]) == (to, None)
-    assert one["Subject"] == f"[Runs Console] 1 run needs a person: {first}"
+    assert (
+        one["Subject"] == f"[Runs Console] 1 run needs a person: {first.title} ({first.short_id})"
+    )
     assert "Größe Bcc: other@example.com" in one.get_content()
     assert "12 runs need a person: Held for a person" in many.get_content()
     assert "and 7 more" in many.get_content()
@@ -139,7 +141,10 @@ def test_only_what_nobody_has_acted_on_is_escalated(engine, hook, later, held):
 
     first, second = hook.messages
     assert first["type"] == "runsconsole.escalation"
-    assert first["data"]["title"] == f"Nobody has acted yet: 1 run needs a person: {ignored}"
+    assert (
+        first["data"]["title"]
+        == f"Nobody has acted yet: 1 run needs a person: {ignored.title} ({ignored.short_id})"
+    )
     assert [each["run"] for each in second["data"]["notices"]] == [str(retried.pk)]
 
 

@@ -10,6 +10,7 @@ from runsconsole.effects import http_effect
 
 reset_credentials = http_effect(
     "Reset credentials",
+    describe="Reset the credentials of {customer}, by {channel}",
     base_url=services.address,
     client=services.client,
     url="/identity/resets",
@@ -18,6 +19,7 @@ reset_credentials = http_effect(
 )
 end_session = http_effect(
     "End session",
+    describe="End the session {session} of {customer}",
     base_url=services.address,
     client=services.client,
     url="/identity/sign-outs",
@@ -34,6 +36,7 @@ class Delivery(BaseModel):
 
 @workflow(
     "account-recovery",
+    title="Recover the account of {customer}",
     outline=["Read the account", "Reset credentials", "Sign out everywhere"],
     rules=["trust_seconds"],
 )
@@ -57,7 +60,7 @@ def account_recovery(
     return run.child("Sign out everywhere", sign_out, customer=customer)
 
 
-@workflow("sign-out")
+@workflow("sign-out", title="Sign {customer} out everywhere")
 def sign_out(run: Context, customer: str) -> int:
     """End every session of a customer."""
 

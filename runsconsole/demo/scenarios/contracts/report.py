@@ -44,10 +44,13 @@ def summary(
     return "\n".join(lines) + "\n"
 
 
-def table(documents: Sequence[Document]) -> str:
+def table(documents: Sequence[Document], skipped: Mapping[str, str], gaps: dict[str, str]) -> str:
+    """What it lacks has rows too, since the file travels without the summary."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(["document", "line", "kind", "text"])
+    for kind, reasons in (("NOT COVERED", gaps), ("SKIPPED", skipped)):
+        writer.writerows([cell(name), "", kind, cell(why)] for name, why in sorted(reasons.items()))
     writer.writerows(
         [cell(document.name), clause.line, clause.kind, cell(clause.text)]
         for document in documents

@@ -18,7 +18,11 @@ from runsconsole.demo.scenarios.contracts.snapshots import (
 from runsconsole.demo.scenarios.contracts.text import NotText, text_of
 
 
-@workflow("contracts", outline=["Find the folder", "Documents", "Summary", "Clauses.csv"])
+@workflow(
+    "contracts",
+    title=lambda folder: f"Clauses of the folder {Path(folder).name}",
+    outline=["Find the folder", "Documents", "Summary", "Clauses.csv"],
+)
 def contracts(
     run: Context, folder: str, recheck_seconds: Annotated[float, Field(gt=0, le=3600)] = 2
 ) -> report.Totals:
@@ -49,7 +53,8 @@ def contracts(
     skipped = source.left_out | {each.key: each.reason for each in documents.skipped}
     summary = report.summary(source.revision, documents, skipped, gaps)
     run.artifact("Summary", summary, "deliverable", partial=bool(gaps))
-    run.artifact("Clauses.csv", report.table(documents), "deliverable", partial=bool(gaps))
+    table = report.table(documents, skipped, gaps)
+    run.artifact("Clauses.csv", table, "deliverable", partial=bool(gaps))
     return report.totals(source.revision, documents, skipped, gaps)
 
 

@@ -27,7 +27,11 @@ class Event:
 
 # The event's address is its key, and If-None-Match makes the server refuse a second one there.
 # So even a request that arrives late cannot double it, and "absent" can be trusted.
-@effect("Create calendar event", trust_absent=True)
+@effect(
+    "Create calendar event",
+    describe="Put {event.title} in the {calendar} calendar",
+    trust_absent=True,
+)
 def create_event(op: Operation, calendar: str, event: Event) -> str:
     """Returns the event's UID."""
     headers = {"Content-Type": "text/calendar; charset=utf-8", "If-None-Match": "*"}

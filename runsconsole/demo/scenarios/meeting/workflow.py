@@ -13,14 +13,14 @@ from runsconsole.effects.email import SmtpServer, send
 SENDER = "Meetings <meetings@example.org>"
 
 
-@effect("Send invitation", no_lookup=True)
+@effect("Send invitation", describe="Invite {email.to}", no_lookup=True)
 def send_invitation(op: Operation, email: Email) -> str:
     """Returns the Message-ID. With no lookup, a lost reply stops for a person."""
     server = SmtpServer("127.0.0.1", services.port_of("mail"), security="none")
     return send(op, server, SENDER, email).message_id
 
 
-@workflow("meeting", outline=["Create event", "Invitations"])
+@workflow("meeting", title="Meeting: {title}", outline=["Create event", "Invitations"])
 def meeting(
     run: Context,
     title: str,

@@ -13,6 +13,7 @@ TOKEN_NAME = "shop-token"  # noqa: S105
 
 reserve = http_effect(
     "Reserve stock",
+    describe="Reserve {quantity} of {sku}",
     base_url=services.address,
     client=services.client,
     url="/shop/reservations",
@@ -21,6 +22,7 @@ reserve = http_effect(
 )
 buy = http_effect(
     "Place order",
+    describe="Order {quantity} of {sku} for {total}",
     base_url=services.address,
     client=services.client,
     url="/shop/orders",
@@ -36,7 +38,13 @@ class Order:
     total: Decimal
 
 
-@workflow("purchase", outline=["Reserve", "Buy"], rules=["max_total"], budgets={"reservations": 3})
+@workflow(
+    "purchase",
+    title="Buy {quantity} of {sku}",
+    outline=["Reserve", "Buy"],
+    rules=["max_total"],
+    budgets={"reservations": 3},
+)
 def purchase(
     run: Context, sku: str, quantity: PositiveInt = 1, max_total: Decimal = Decimal(5000)
 ) -> Order:

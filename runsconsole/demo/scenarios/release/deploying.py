@@ -5,13 +5,13 @@ from runsconsole.demo.scenarios import services
 from runsconsole.effects.http import fetch, send
 
 
-@effect("Install version")
+@effect("Install version", describe="Install {version} on {host}")
 def install(op: Operation, host: str, version: str, commit: str) -> str:
     """Returns the version that it replaced."""
     return _change(op, "installs", {"host": host, "version": version, "commit": commit})
 
 
-@install.undo("Restore previous version")
+@install.undo("Restore previous version", describe="Take {version} off {host}")
 def restore(op: Operation, host: str, version: str, commit: str) -> str:
     return _change(op, "restores", {"install": op.undoes})
 

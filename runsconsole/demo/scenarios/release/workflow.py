@@ -10,7 +10,11 @@ from runsconsole.demo.scenarios.release.notes import write_notes
 from runsconsole.demo.scenarios.release.repository import changes_between, head_of, run_tests
 
 
-@workflow("release", outline=["List changes", "Run tests", "Review the notes", "Watch the canary"])
+@workflow(
+    "release",
+    title="Release {version}",
+    outline=["List changes", "Run tests", "Review the notes", "Watch the canary"],
+)
 def release(
     run: Context,
     repository: str,
