@@ -5,6 +5,7 @@ from typing import Any
 
 from django.contrib.auth.base_user import AbstractBaseUser
 
+from ledger import prepared
 from ledger.common import clock
 from ledger.common.text import clean, scrub
 from ledger.models import AuditEvent, Ledger
@@ -41,7 +42,8 @@ def next_event(
     data: dict[str, Any] | None = None,
 ) -> AuditEvent:
     """The event, chained to the last one. The caller saves it, and the ledger's `HEAD`."""
-    event = AuditEvent(
+    event = prepared.new(
+        AuditEvent,
         ledger_id=ledger.pk,
         number=ledger.audit_count + 1,
         at=clock.now(),

@@ -108,9 +108,15 @@ def new(model: type[M], **values: Any) -> M:
 
 
 def instance(model: type[M], row: Sequence[Any]) -> M:
-    names, texts = columns(model), _json_fields(model)
-    values = [json.loads(v) if name in texts else v for name, v in zip(names, row, strict=True)]
-    return model.from_db(DEFAULT_DB_ALIAS, names, values)
+    """Like `new`, for a row that was read with all its columns."""
+    found = model.__new__(model)
+    values = vars(found)
+    values.update(zip(columns(model), row, strict=True))
+    for name in _json_fields(model):
+        values[name] = json.loads(values[name])
+    found._state = ModelState()
+    found._state.adding, found._state.db = False, DEFAULT_DB_ALIAS
+    return found
 
 
 def quoted(names: Sequence[str], prefix: str = "") -> str:

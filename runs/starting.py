@@ -85,7 +85,7 @@ def start(
 
 def create(workflow: Workflow[Any], stored: str, actor: audit.Actor, **fields: Any) -> Run:
     """Write a new run, inside a transaction."""
-    now, ledger = clock.now(), prepared.with_key(Ledger())
+    now, ledger = clock.now(), prepared.with_key(prepared.new(Ledger))
     ledger.seal()
     fields["goal"] = clean(fields.get("goal") or workflow.goal, 1000)
     fields.setdefault("lineage", uuid.uuid4())

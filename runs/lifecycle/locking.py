@@ -62,6 +62,7 @@ def _fetch(db: Any, which: str, values: list[Any]) -> Run | None:
         return None
     split = len(prepared.columns(Run))
     run = prepared.instance(Run, row[:split])
+    run.note_saved()
     run.ledger = prepared.instance(Ledger, row[split:-1])
     return run
 

@@ -137,8 +137,12 @@ class Run(Lifecycle):
     @classmethod
     def from_db(cls, *args: Any, **kwargs: Any) -> Self:
         run = super().from_db(*args, **kwargs)
-        run._saved = dict(vars(run))
+        run.note_saved()
         return run
+
+    def note_saved(self) -> None:
+        """The database holds the row as it is now."""
+        self._saved = dict(vars(self))
 
     def save_changes(self, event: AuditEvent | None = None) -> None:
         """Write the fields that were assigned since the row was read, and the event, if any."""
@@ -148,7 +152,7 @@ class Run(Lifecycle):
             prepared.save_together([event], [(self, changed), (self.ledger, audit.HEAD)])
         else:
             self.save(update_fields=changed)
-        self._saved = dict(now)
+        self.note_saved()
 
     @property
     def short_id(self) -> str:
