@@ -51,6 +51,18 @@ def items_around(path: str) -> list[str]:
     return [path[: found.end()] for found in re.finditer(r"\]", path)]
 
 
+def scope_of(path: str) -> str:
+    """The innermost item around a call; empty for the run itself."""
+    return path[: path.rfind("]") + 1]
+
+
+def call_of(path: str) -> str:
+    """The call that a record is part of, as a wait's timer is. Empty for the engine's own."""
+    scope = scope_of(path)
+    name = path[len(scope) :].removeprefix("/").partition("/")[0]
+    return "" if name[:1] in ("", "~") else f"{scope}/{name}" if scope else name
+
+
 def keys_around(path: str) -> list[str]:
     """The keys of those items, escaped."""
     return _KEY.findall(path)

@@ -19,6 +19,7 @@ from runs.authoring.results import Artifact, Results, Skipped, Verdict
 from runs.authoring.secrets import Secret
 from runs.authoring.sensitive import Sensitive
 from runs.authoring.steps import approved, step
+from runs.authoring.transactions import Transaction, transactional
 from runs.authoring.workflows import Workflow, workflow
 from runs.serialization.registry import storable
 
@@ -41,11 +42,13 @@ __all__ = [
     "Sensitive",
     "Skipped",
     "TimedOut",
+    "Transaction",
     "Verdict",
     "Workflow",
     "approved",
     "effect",
     "step",
     "storable",
+    "transactional",
     "workflow",
 ]

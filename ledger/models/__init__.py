@@ -10,7 +10,7 @@ from ledger.models.item import Batch, Item
 from ledger.models.once import OnceName, Restore
 from ledger.models.resume import Resume
 from ledger.models.root import Ledger
-from ledger.models.signal import Signal
+from ledger.models.signal import Signal, SignalId
 
 __all__ = [
     "AdminEvent",
@@ -31,5 +31,6 @@ __all__ = [
     "Restore",
     "Resume",
     "Signal",
+    "SignalId",
     "Waiver",
 ]

@@ -74,3 +74,8 @@ class Blocker(Entry):
 
     def __str__(self) -> str:
         return self.message
+
+    @property
+    def signals(self) -> list[str]:
+        """Of a wait for a signal: the names that would end it."""
+        return list(self.detail.get("signals", [self.subject]))

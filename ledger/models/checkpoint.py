@@ -1,6 +1,7 @@
 from typing import Self
 
 from django.db import models
+from django.db.models.functions import RowNumber
 
 from ledger.models.querysets import CURRENT, CallQuerySet
 from ledger.models.root import Call
@@ -14,6 +15,16 @@ class CheckpointQuerySet(CallQuerySet["Checkpoint"]):
         """Each holds the id of the run that it started."""
         return self.of_kind(Checkpoint.Kind.CHILD)
 
+    def published(self) -> Self:
+        """The latest value of each name. The name is in `arguments`."""
+        place = models.Window(RowNumber(), partition_by="arguments", order_by=("-epoch", "-seq"))
+        return self.of_kind(Checkpoint.Kind.PUBLISH).current().annotate(place=place).filter(place=1)
+
+
+def kinds() -> list[tuple[str, str]]:
+    """As a function, so that a new kind needs no migration."""
+    return Checkpoint.Kind.choices
+
 
 class Checkpoint(Call):
     """A finished call, other than an effect, with what it returned."""
@@ -22,6 +33,9 @@ class Checkpoint(Call):
         STEP = "step"
         SLEEP = "sleep"
         SIGNAL = "signal"
+        ANY_SIGNAL = "any_signal", "First of several signals"
+        PATCH = "patch"
+        PUBLISH = "publish"
         CHILD = "child"
         RESULT = "result", "Result of a child"
         REVIEW = "review"
@@ -30,7 +44,7 @@ class Checkpoint(Call):
         SPEND = "spend"
         ARTIFACT = "artifact"
 
-    kind = models.CharField(max_length=10, choices=Kind)
+    kind = models.CharField(max_length=10, choices=kinds)
     arguments = models.TextField(default="", help_text="Their beginning, to show on a mismatch.")
     captured = models.CharField(
         max_length=24, default="", help_text="A digest of the values that its function closes over."
@@ -53,4 +67,11 @@ class Checkpoint(Call):
             ),
         )
         # With the scope in it, the run's own calls are found without reading those of its items.
-        indexes = (models.Index(fields=["ledger", "seq", "scope"], name="rc_checkpoint_order"),)
+        indexes = (
+            models.Index(fields=["ledger", "seq", "scope"], name="rc_checkpoint_order"),
+            models.Index(
+                fields=["ledger"],
+                condition=models.Q(kind="publish"),
+                name="rc_checkpoint_published",
+            ),
+        )

@@ -50,6 +50,10 @@ class Timeout(Detail, total=False):
     timed_out: str  # the path of the wait
 
 
+class Wait(Detail, total=False):
+    signals: list[str]  # if it takes the first of several
+
+
 class Parent(Detail, total=False):
     depth: int  # how many runs above this one the run that it waits for is
 
@@ -98,5 +102,5 @@ class Misfit(Failure, total=False):
     asks_result: bool
 
 
-class AnyDetail(Timeout, Parent, Credential, Decision, Question, Drift, Doubt, Misfit):
+class AnyDetail(Timeout, Wait, Parent, Credential, Decision, Question, Drift, Doubt, Misfit):
     """For code that reads stops of several causes."""

@@ -37,6 +37,7 @@ class Attempt(TypedDict):
     restored: NotRequired[bool]  # stands in for the attempts that a restored database forgot
     key_spent: NotRequired[bool]  # it was refused, and the receiver may keep that under its key
     asked_for: NotRequired[bool]  # a person's retry, from which the attempts are counted anew
+    transaction: NotRequired[bool]  # it commits with this record, so it is never in doubt
 
 
 class EffectQuerySet(CallQuerySet["Effect"]):
@@ -157,6 +158,11 @@ class Effect(Call):
     def is_open(self) -> bool:
         """Whether it may or may not have happened."""
         return self.state in self.OPEN
+
+    @property
+    def is_transaction(self) -> bool:
+        """Whether it changes the project's own tables."""
+        return bool(self.attempts) and "transaction" in self.attempts[-1]
 
     @property
     def is_in_place(self) -> bool:

@@ -63,6 +63,20 @@ class Context(ABC):
         name, eff = _first_two("effect", "eff", a, k)
         return self._effect(name, eff, a[2:], k)
 
+    @overload
+    def transaction(self, name: str, fn: Callable[P, R], /, *a: P.args, **k: P.kwargs) -> R: ...
+    @overload
+    def transaction(self, /, name: str, *, fn: Callable[..., Any], **k: Any) -> Any: ...
+    def transaction(self, /, *a: Any, **k: Any) -> Any:
+        """Change the project's own tables exactly once: the rows commit with their record."""
+        name, fn = _first_two("transaction", "fn", a, k)
+        return self._transaction(name, fn, a[2:], k)
+
+    @abstractmethod
+    def _transaction(
+        self, name: str, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any: ...
+
     @abstractmethod
     def _step(
         self, name: str, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -90,6 +104,18 @@ class Context(ABC):
         breaker: int | None = None,
     ) -> Results[R]:
         """Call `fn(item_context, item)` for every item; return once all are done or skipped."""
+
+    @abstractmethod
+    def gather(self, name: str, /, **branches: Callable[[Context], Any]) -> dict[str, Any]:
+        """Run each `branch(context)` side by side, and return their results by name."""
+
+    @abstractmethod
+    def patched(self, name: str) -> bool:
+        """Whether to take the new side of a change: false where the old code has been already."""
+
+    @abstractmethod
+    def publish(self, name: str, value: object) -> None:
+        """Let callers read a value while the run is open."""
 
     @abstractmethod
     def skip(self, key: object, reason: str) -> None:
@@ -132,6 +158,16 @@ class Context(ABC):
         self, name: str, timeout: float | timedelta | None = None, *, default: Any = NO_DEFAULT
     ) -> Any:
         """Return the data of the next signal of this name; on timeout, `default` or `TimedOut`."""
+
+    @abstractmethod
+    def wait_any(
+        self,
+        name: str,
+        *signals: str,
+        timeout: float | timedelta | None = None,
+        default: Any = NO_DEFAULT,
+    ) -> tuple[str, Any]:
+        """Return the name and data of the first of these signals to have arrived."""
 
     @overload
     def child(self, name: str, workflow: Workflow[R], /, **given: Any) -> R: ...

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any, Concatenate, Final, Generic, ParamSpec, TypeVar, overload
+from typing import Any, ClassVar, Concatenate, Final, Generic, ParamSpec, TypeVar, overload
 
 from runs.authoring import identity
 from runs.authoring.sensitive import marked_parameters
@@ -62,6 +62,8 @@ class Operation:
 @dataclass(eq=False)
 class EffectDefinition(Generic[P, R]):
     """What `@effect` makes of a function."""
+
+    is_transaction: ClassVar[bool] = False
 
     fn: Callable[Concatenate[Operation, P], R]
     label: str
@@ -118,6 +120,10 @@ class EffectDefinition(Generic[P, R]):
         self.variant = identity.variant_of(self.fn) if made_at_import else ""
         self.bound: Any = None
         """What the write depends on beside its arguments, such as an agent's `deps`."""
+        self.register()
+
+    def register(self) -> None:
+        """So that a lookup or an undo finds it from a record."""
         identity.register(self)
 
     @property

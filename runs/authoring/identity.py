@@ -66,10 +66,15 @@ def _only(found: list[EffectDefinition[..., Any]]) -> EffectDefinition[..., Any]
     return found[0] if len(found) == 1 else None
 
 
-def is_same_effect(definition: EffectDefinition[..., Any], record: Recorded) -> bool:
+def closes_over_other_values(definition: EffectDefinition[..., Any], record: Recorded) -> bool:
+    """Such as another receiver's address."""
     ours, theirs = definition.variant, record.variant
-    if ours != theirs and ours.startswith(CAPTURED) and ours[:4] == theirs[:4]:
-        return False  # It closes over other values, such as another receiver's address.
+    return ours != theirs and ours.startswith(CAPTURED) and ours[:4] == theirs[:4]
+
+
+def is_same_effect(definition: EffectDefinition[..., Any], record: Recorded) -> bool:
+    if closes_over_other_values(definition, record):
+        return False
     if (record.source, record.label) == (definition.source, definition.label):
         rival = _loaded.get((record.source, record.label), {}).get(record.variant)
         told_apart = rival is not None and record.variant and definition.variant

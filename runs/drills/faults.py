@@ -18,6 +18,7 @@ STORIES = {
     "before_intent": "a crash before its intent was recorded",
     "after_intent": "a crash just before it was sent",
     "after_send": "a crash before its reply was recorded",
+    "before_commit": "a crash just before it committed",
     "after_outcome": "a crash just after its reply was recorded",
     "slow resume": "a crash and a resume one second later",
     "request lost": "a request that timed out on its way",

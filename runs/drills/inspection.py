@@ -74,7 +74,11 @@ def _check_files(record: Record, report: Report) -> bool:
 
 def _check_tables(record: Record, report: Report) -> bool:
     done = [each.added_to for each in record.sightings if each.added_to]
-    if len(done) > 1 and (tables := [table for table in done[1] if table in done[0]]):
+    if (
+        not record.is_transaction
+        and len(done) > 1
+        and (tables := [table for table in done[1] if table in done[0]])
+    ):
         what = f"It adds to the table {tables[0]}. Done again after a crash, it did so twice."
         report.find("hidden_write", record.where, what)
         return True

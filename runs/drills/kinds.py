@@ -39,8 +39,8 @@ ADVICE = {
     "hidden_write": (
         "A write is hidden in a step",
         (
-            "Move the write into an @effect with a lookup. If the step's request only reads, "
-            "declare @step(only_reads=True)."
+            "Move the write into an @effect with a lookup, or into run.transaction if it is to "
+            "your own tables. If the step's request only reads, declare @step(only_reads=True)."
         ),
     ),
     "written_twice": (

@@ -13,6 +13,7 @@ from ledger.common.text import clean
 from runs.agents.names import OUTCOME
 from runs.authoring.effects import ABSENT, EffectDefinition
 from runs.authoring.place import here
+from runs.authoring.transactions import Transaction
 from runs.drills import mutations
 from runs.drills.faults import Fault, shape_of
 from runs.drills.observed_io import Sighting
@@ -45,13 +46,20 @@ class Record:
 
     @property
     def effect(self) -> EffectDefinition[..., Any] | None:
-        return self.call.target if isinstance(self.call.target, EffectDefinition) else None
+        """A transaction is watched as a step is, since it reaches only the drill's database."""
+        target = self.call.target
+        return target if isinstance(target, EffectDefinition) and not self.is_transaction else None
+
+    @property
+    def is_transaction(self) -> bool:
+        return isinstance(self.call.target, Transaction)
 
     @property
     def where(self) -> str:
         if self.effect:
             return "{} ({}:{})".format(self.shape, *self.effect.made_at)
-        code = getattr(self.call.target and inspect.unwrap(self.call.target), "__code__", None)
+        target = self.call.target.body if self.is_transaction else self.call.target
+        code = getattr(target and inspect.unwrap(target), "__code__", None)
         return f"{self.shape} ({code.co_filename}:{code.co_firstlineno})" if code else self.shape
 
 
@@ -113,7 +121,8 @@ class Trace:
             if self.struck:
                 self.writes_since_fault.append(record)
             # What rests on a made-up reply must not reach even a sandbox.
-            if not self.sandbox or (self.struck and self.fault and self.fault.how == "reshaped"):
+            made_up = self.struck and self.fault and self.fault.how == "reshaped"
+            if made_up or not (self.sandbox or record.is_transaction):
                 raise record.call.stop(Cause.HELD, WITHHELD)
 
     def invoke(self, call: Call, purpose: Purpose, go: Callable[[], Any]) -> Any:
@@ -129,6 +138,8 @@ class Trace:
         if record is None or not traced:
             return self._listened(None, go)
         assert self.sandbox or not record.effect
+        if record.is_transaction:  # It has no request or reply that could be lost.
+            return self._call(record, go)
         if record.effect and purpose:
             return self._look_up(record, record.effect, go)
         how = self.strikes("call", call.execution.run, call.path)

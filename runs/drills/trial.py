@@ -148,8 +148,9 @@ class Trial:
         waiting = Blocker.objects.reached().unreleased()
         for blocker in waiting.caused_by(Cause.SIGNAL, Cause.QUESTION):
             run, name = Run.objects.get(ledger=blocker.ledger_id), blocker.subject
-            if blocker.cause == Cause.SIGNAL and name in signals:
-                send_signal(run.pk, name, signals[name])
+            given = [each for each in signals if each in blocker.signals]
+            if blocker.cause == Cause.SIGNAL and given:
+                send_signal(run.pk, given[0], signals[given[0]])
                 return True
             if blocker.cause == Cause.QUESTION and name in answers:
                 if blocker.detail.get("answer_refused"):

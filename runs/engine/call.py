@@ -65,6 +65,8 @@ class Call:
         if (was := journal.kind_at(path)) and was != kind:
             message = f"{call.name} was recorded as: {was}. In the code it is now: {kind}."
             raise call.stop(Cause.CHANGED_CALL, f"{message} Give the new call another name.")
+        if scope.execution.is_resume:
+            scope.reached.add(path)
         if isinstance(scope.execution, DryPass):
             scope.execution.called.add(path)
         return call

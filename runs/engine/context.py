@@ -15,11 +15,24 @@ from runs.authoring.errors import TimedOut, WorkflowMistake
 from runs.authoring.results import Artifact, Results, Verdict
 from runs.authoring.secrets import Secret
 from runs.authoring.steps import NO_DEFAULT
+from runs.authoring.transactions import transaction_of
 from runs.authoring.workflows import Workflow
 from runs.engine import failures
 from runs.engine.basis import Narrowing
 from runs.engine.call import Call
-from runs.engine.calls import artifact, ask, assume, children, resources, review, step, waits
+from runs.engine.calls import (
+    artifact,
+    ask,
+    assume,
+    children,
+    gather,
+    patches,
+    publish,
+    resources,
+    review,
+    step,
+    waits,
+)
 from runs.engine.calls.each.entries import MAX_ITEMS
 from runs.engine.calls.each.items import leave_out, run_each
 from runs.engine.calls.effect.flow import run_effect
@@ -95,7 +108,8 @@ class LiveContext(Context):
         self, name: str, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
         if isinstance(fn, EffectDefinition):
-            mistake = WorkflowMistake(f"{fn.label} is an effect: call it with run.effect.")
+            a, kind = ("a", "transaction") if fn.is_transaction else ("an", "effect")
+            mistake = WorkflowMistake(f"{fn.label} is {a} {kind}: call it with run.{kind}.")
             raise self._refuse(name, mistake)
         return self._do(name, Kind.STEP, lambda call: step.run_step(call, fn, args, kwargs))
 
@@ -110,6 +124,17 @@ class LiveContext(Context):
             mistake = WorkflowMistake(f"{name} needs a function that is decorated with @effect.")
             raise self._refuse(name, mistake)
         return self._do(name, "effect", lambda call: run_effect(Write(call, eff, args, kwargs)))
+
+    def _transaction(
+        self, name: str, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        workflow = self._scope.execution.workflow
+        try:
+            former = workflow.aliases.get(name, ()) if workflow else ()
+            definition = transaction_of(fn, (name, *former))
+        except Exception as error:
+            raise self._refuse(name, error) from None
+        return self._effect(name, definition, args, kwargs)
 
     def each(
         self,
@@ -146,9 +171,28 @@ class LiveContext(Context):
                 )
             if failure:
                 raise failure
-            return run_each(call, items, body, codec_of(fn), keys, parallel, breaker)
+            codec = codec_of(fn)
+            return run_each(call, items, body, lambda _: codec, keys, parallel, breaker)
 
         return self._do(name, "batch", carry_out)
+
+    def gather(self, name: str, /, **branches: Callable[[Context], Any]) -> dict[str, Any]:
+        def context_of(scope: Scope) -> Context:
+            return LiveContext(scope, self._narrowing)
+
+        return self._do(name, "batch", lambda call: gather.gather(call, branches, context_of))
+
+    def patched(self, name: str) -> bool:
+        known, title = self._scope.patches, f"Code change {name}"
+        self._scope.raise_if_stopped()
+        if title not in known:
+            known[title] = self._unconditional._do(title, Kind.PATCH, patches.patched)
+        return known[title]
+
+    def publish(self, name: str, value: object) -> None:
+        self._unconditional._do(
+            f"Publish {name}", Kind.PUBLISH, lambda call: publish.publish(call, name, value)
+        )
 
     def skip(self, key: object, reason: str) -> None:
         self._scope.raise_if_stopped()
@@ -198,6 +242,18 @@ class LiveContext(Context):
         return self._unconditional._do(
             name, Kind.SIGNAL, lambda call: waits.wait_for(call, timeout, default)
         )
+
+    def wait_any(
+        self,
+        name: str,
+        *signals: str,
+        timeout: float | timedelta | None = None,
+        default: Any = NO_DEFAULT,
+    ) -> tuple[str, Any]:
+        first: tuple[str, Any] = self._unconditional._do(
+            name, Kind.ANY_SIGNAL, lambda call: waits.wait_any(call, signals, timeout, default)
+        )
+        return first
 
     def _child(self, name: str, workflow: Workflow[Any] | str, given: dict[str, Any]) -> Any:
         return self._do(name, Kind.CHILD, lambda call: children.run_child(call, workflow, given))

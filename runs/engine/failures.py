@@ -64,7 +64,7 @@ def _rank(error: BaseException) -> int:
     for rank, kind in enumerate(_PRECEDENCE):
         if kind and isinstance(error, kind):
             return rank
-    return _PRECEDENCE.index(errors.Retryable if _is_transient(error) else None)
+    return _PRECEDENCE.index(errors.Retryable if is_transient(error) else None)
 
 
 def _retry_after(error: BaseException) -> float | None:
@@ -95,7 +95,7 @@ def stop_for(
         return call.stop(Cause.HELD, describe(error), detail=call.remedies)
     if isinstance(error, errors.TimedOut):
         return call.stop(Cause.TIMED_OUT, describe(error), detail={"timed_out": error.path})
-    if _is_transient(error):
+    if is_transient(error):
         prior = call.prior
         counting = prior and prior.cause == Cause.BACKOFF and not prior.released_by
         tries = prior.tries + 1 if prior and counting else 1
@@ -140,11 +140,11 @@ def block_on_credential(
     return call.stop(Cause.CREDENTIAL, describe(error), subject=error.name, detail=detail)
 
 
-def _is_transient(error: BaseException) -> bool:
+def is_transient(error: BaseException) -> bool:
     if type(error) is URLError:
         return isinstance(error.reason, OSError)
     named = any(kind.__name__ in _TRANSIENT for kind in type(error).__mro__)
-    return named or connections.is_lost(error)
+    return named or connections.is_lost(error) or connections.is_conflict(error)
 
 
 def describe(error: BaseException) -> str:

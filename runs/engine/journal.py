@@ -84,6 +84,7 @@ class Journal:
         """The workflow of each child run, by its id."""
         self.writes = StandingWrites()
         self._whole = False
+        self._calls: dict[str, set[str]] | None = None
 
     def load(self, run: Run, *, whole: bool = False) -> None:
         self._whole = whole
@@ -167,6 +168,17 @@ class Journal:
         is_open = Subquery(item.values_list(ExpressionWrapper(~done, BooleanField())))
         rows = rows.alias(is_open=is_open)
         return rows.filter(Q(scope="") | Q(is_open=True))
+
+    def calls_in(self, scope: str) -> set[str]:
+        """The paths of a scope's own calls that have a record, or had one when first asked."""
+        if self._calls is None:
+            found: defaultdict[str, set[str]] = defaultdict(set)
+            kinds = self.checkpoints, self.effects, self.assumptions, self.adoptions, self.batches
+            # Copied first, as parallel items take their records out.
+            for path in [path for rows in kinds for path in list(rows)]:
+                found[paths.scope_of(path)].add(paths.call_of(path))
+            self._calls = found
+        return self._calls.get(scope, set())
 
     def kind_at(self, path: str) -> str:
         """What was recorded under a path, if anything."""

@@ -132,7 +132,7 @@ class Pass:
 
     def reached(self, moment: str, path: str) -> None:
         """Moments: before_checkpoint, after_checkpoint, before_intent, after_intent,
-        after_send and after_outcome."""
+        after_send and after_outcome. A transaction has before_commit for the middle two."""
         self.active_at = time.monotonic()
         for watcher in self.watchers:
             watcher(self, moment, path)

@@ -24,6 +24,8 @@ class Scope:
     added_later = after_restore = False
     finished = False
     """In a dry pass: it had finished before, so its code should find every call on record."""
+    was_finished = False
+    """It is a finished item, which a recovery has the pass enter again."""
     guessing = False
     """In a dry pass: it went on with a guessed result, so what it leaves out proves nothing."""
     has_orphans = False
@@ -46,6 +48,9 @@ class Scope:
         self.named_key = key
         """The innermost item key that says what the item is, and not only where it stands."""
         self.numbers: dict[str, int] = {}
+        self.reached: set[str] = set()
+        """On a resume, the paths of the calls that it has made."""
+        self.patches: dict[str, bool] = {}
         self.namesakes: dict[str, Namesakes] = {}
         """By name, the steps that this pass has met in another order than they were recorded."""
         self.held: list[Held] = []

@@ -45,6 +45,7 @@ def create(old: Run, stored: str, actor: audit.Actor, *, new_input: bool, **fiel
     _copy(Adoption.objects.of(old).current().not_undone(), new)
     Adoption.objects.of(new).filter(made_in=old.ledger_id).update(made_in=new.ledger_id)
     _copy(Checkpoint.objects.of(old).children(), new, epoch=0)
+    _copy(Checkpoint.objects.of(old).current().of_kind(Checkpoint.Kind.PATCH), new, epoch=0)
     _copy(Signal.objects.of(old).untaken(), new)
     # Batches and items come along, so that one which is renamed or gone cannot hide a write.
     _copy(Batch.objects.of(old).without_left_out(), new, epoch=0)

@@ -80,15 +80,19 @@ class Writer:
 
         def transact() -> T:
             with locked(self.run_id) as run:
-                if run.fence != self.fence or run.state != State.RUNNING:
-                    raise self._halt(LeaseLost())
-                self.pause_asked = run.pause_asked
+                self.check_fence(run)
                 result = change(run)
                 if rows:
                     self._write(rows)
                 return result
 
         return self.unfenced(transact)
+
+    def check_fence(self, run: Run) -> None:
+        """Under the run's lock."""
+        if run.fence != self.fence or run.state != State.RUNNING:
+            raise self._halt(LeaseLost())
+        self.pause_asked = run.pause_asked
 
     def unfenced(self, task: Callable[[], T]) -> T:
         """For reads, and for the report of a worker that has lost its lease."""
@@ -191,8 +195,8 @@ class DryWriter(Writer):
 
     def commit(self, *rows: statements.Row) -> None:
         for table, row in rows:
-            is_step = table == "checkpoint" and row["kind"] == "step"
-            if is_step and row["scope"] in self.keeps_steps_of:
+            is_kept = table == "checkpoint" and row["kind"] in ("step", "patch")
+            if is_kept and row["scope"] in self.keeps_steps_of:
                 Writer.commit(self.successor or self, (table, row))
 
     def locked(self, change: Callable[[Run], Any], *rows: statements.Row) -> Any:

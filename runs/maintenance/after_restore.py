@@ -56,7 +56,7 @@ def _mark(run: Run, now: datetime) -> int:
     message = f"{restored.WHY} Each write is looked up before it is sent."
     audit.record(run.ledger, audit.ENGINE, "restored", message)
     effects = Effect.objects.of(run).current()
-    doubtful = list(effects.unconfirmed())
+    doubtful = [each for each in effects.unconfirmed() if not each.is_transaction]
     for effect in doubtful:
         waiting = Blocker.objects.of(run).at_path(effect.path)
         waiting = waiting.exclude(cause=Cause.APPROVAL)

@@ -86,6 +86,7 @@ class Cause(models.TextChoices):
     SIGNAL = CauseInfo(
         "signal",
         "Waiting for a signal",
+        detail=details.Wait,
         ended_by="Whoever sends the signal: another system, or an operator.",
     )
     CHILD = CauseInfo(

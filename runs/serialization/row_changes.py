@@ -116,6 +116,12 @@ def settle(row: Any, names: Iterable[str] | None = None) -> None:
     row._state.assigned = getattr(row._state, "assigned", frozenset()) - values.keys()
 
 
+def take_back(saved: Iterable[tuple[Any, set[str]]]) -> None:
+    """These saves were rolled back, so what the workflow had assigned is still to be saved."""
+    for row, names in saved:
+        row._state.assigned |= names & edits(row).keys()
+
+
 def _assign(original: Any, row: Any, name: str, value: Any) -> None:
     original(row, name, value)
     state = row.__dict__.get("_state")

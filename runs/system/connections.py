@@ -14,6 +14,8 @@ RETRY_SECONDS = 0.25
 _CHECK_EVERY_SECONDS = 0.01
 # SQLSTATEs: a connection exception, a server that ended the session, a transaction left idle.
 _LOST = ("08", "57P", "25P03")
+# A serialization failure, a deadlock, and a lock that was not to be had in time.
+_CONFLICTS = ("40001", "40P01", "55P03")
 _local = threading.local()
 
 
@@ -24,6 +26,14 @@ def is_lost(error: BaseException) -> bool:
     # The driver's own errors, such as a closed socket, have None for a code.
     code = getattr(error.__cause__, "sqlstate", "")
     return code is None or code.startswith(_LOST)
+
+
+def is_conflict(error: BaseException) -> bool:
+    """Whether a query lost to another transaction, and so may well succeed next time."""
+    if not isinstance(error, OperationalError):
+        return False
+    code = getattr(error.__cause__, "sqlstate", "")
+    return code in _CONFLICTS or str(error) == "database is locked"
 
 
 def close_if_dropped(db: Any) -> bool:

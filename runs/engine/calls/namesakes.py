@@ -30,6 +30,7 @@ def find_record(call: Call) -> None:
         scope.namesakes[name] = Namesakes(call)
     number = scope.namesakes[name].number_for(call)
     call.path = scope.namesakes[name].path(number)
+    scope.reached.add(call.path)
     call.name = name if number == 1 else f"{name} #{number}"
     if isinstance(execution, DryPass):
         execution.called.add(call.path)

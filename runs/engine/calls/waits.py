@@ -1,11 +1,14 @@
-"""`run.sleep` and `run.wait_for`. A timer is a row: no worker and no broker holds it."""
+"""`run.sleep`, `wait_for` and `wait_any`. A timer is a row: no worker and no broker holds it."""
 
 import json
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
 from ledger.common import clock
+from ledger.common.text import clean
 from ledger.models import Blocker, Checkpoint, Signal
+from ledger.paths import MAX_NAME
 from runs.authoring.errors import TimedOut, WorkflowMistake
 from runs.authoring.steps import NO_DEFAULT
 from runs.engine.call import Call
@@ -43,21 +46,41 @@ def _due(call: Call, seconds: float | timedelta) -> float:
 
 
 def wait_for(call: Call, timeout: float | timedelta | None, default: Any) -> Any:
-    execution = call.execution
-    if saved := execution.journal.checkpoints.get(call.path):
-        call.reuse(saved)
-        stored: str | None = saved.value
-    else:
-        stored = _receive(call, timeout)
-    if stored:
+    if stored := _signal(call, [call.given_name], timeout):
         return call.value_of(stored, UNTYPED)
+    return _timed_out(call, [call.given_name], default)
+
+
+def wait_any(
+    call: Call, names: Sequence[str], timeout: float | timedelta | None, default: Any
+) -> Any:
+    if not names or not all(isinstance(n, str) and n and n == clean(n, MAX_NAME) for n in names):
+        raise WorkflowMistake(
+            "run.wait_any takes its own name, and then those of the signals, as in "
+            'run.wait_any("Carrier", "delivered", "lost", timeout=60).'
+        )
+    if stored := _signal(call, names, timeout):
+        name, end = json.JSONDecoder().raw_decode(stored, 1)
+        return name, call.value_of(stored[end + 1 : -1], UNTYPED)
+    return _timed_out(call, names, default)
+
+
+def _timed_out(call: Call, names: Sequence[str], default: Any) -> Any:
     if default is not NO_DEFAULT:
         return default
-    raise TimedOut(f"The signal {call.given_name} did not come in time.", call.path)
+    raise TimedOut(f"The signal {' or '.join(names)} did not come in time.", call.path)
 
 
-def _receive(call: Call, timeout: float | timedelta | None) -> str:
-    deadline = None
+def _signal(call: Call, names: Sequence[str], timeout: float | timedelta | None) -> str:
+    """The call's record: the signal's data, or for `wait_any` a list of its name and data."""
+    if saved := call.execution.journal.checkpoints.get(call.path):
+        call.reuse(saved)
+        return saved.value
+    return _receive(call, names, timeout)
+
+
+def _receive(call: Call, names: Sequence[str], timeout: float | timedelta | None) -> str:
+    deadline, of_several = None, call.kind == Checkpoint.Kind.ANY_SIGNAL
     if timeout is not None:
         name = f"The time limit of {call.name}"
         timer = Call(call.scope, f"{call.path}/~timeout", name, Checkpoint.Kind.SLEEP, ())
@@ -65,11 +88,11 @@ def _receive(call: Call, timeout: float | timedelta | None) -> str:
     call.scope.require_live_pass()
 
     def take(run: Run) -> str | None:
-        waiting = Signal.objects.of(run).untaken().filter(name=call.given_name)
+        waiting = Signal.objects.of(run).untaken().filter(name__in=names)
         signal = waiting.order_by("pk").first()
         if signal and (deadline is None or signal.at <= deadline):
             waiting.filter(pk=signal.pk).update(taken_at=clock.now())
-            stored = signal.data
+            stored = f"[{json.dumps(signal.name)},{signal.data}]" if of_several else signal.data
         elif deadline and deadline <= clock.now():
             stored = _TIMED_OUT
         else:
@@ -80,9 +103,15 @@ def _receive(call: Call, timeout: float | timedelta | None) -> str:
     call.execution.reached("before_checkpoint", call.path)
     stored = call.execution.writer.locked(take)
     if stored is None:
-        message = f"It waits for the signal {call.given_name}."
+        subject, detail = " or ".join(names), {"signals": list(names)} if of_several else {}
+        message = f"It waits for the signal {subject}."
         raise call.stop(
-            Cause.SIGNAL, message, Blocker.State.WAITING, wake_at=deadline, subject=call.given_name
+            Cause.SIGNAL,
+            message,
+            Blocker.State.WAITING,
+            wake_at=deadline,
+            subject=subject,
+            detail=detail,
         )
     call.recorded()
     return stored

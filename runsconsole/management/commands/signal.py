@@ -36,7 +36,10 @@ def _what_follows(run: Run, name: str) -> str:
     waits = Blocker.objects.of(run).caused_by(Cause.SIGNAL)
     if run.state == State.PAUSED:
         return "The run is paused, and keeps the signal until it is resumed."
-    if waits.filter(Q(wake_at=None) | Q(wake_at__gte=clock.now()), subject=name).exists():
+    in_time = waits.filter(Q(wake_at=None) | Q(wake_at__gte=clock.now()))
+    if in_time.filter(subject=name).exists() or any(
+        name in each.signals for each in in_time.filter(subject__contains=" or ")
+    ):
         return "The run was waiting for it."
     kept = "Nothing waits for it now, so it is kept until something does."
     other = waits.exclude(subject=name).order_by("pk").first()

@@ -1,5 +1,6 @@
 """Reconciles a batch's items with the ledger: new, changed and gone."""
 
+from collections.abc import Callable
 from typing import Any
 
 from approvals import lifecycle
@@ -30,6 +31,8 @@ def reconcile(call: Call, entries: list[Entry], writes: dict[str, list[Record]])
     execution, journal = call.execution, call.execution.journal
     saved, batch = journal.items.pop(call.path), journal.batches.get(call.path)
     unclear = realign(call.path, entries, saved, writes)
+    if are_branches := any(entry.is_branch for entry in entries):
+        unclear = set(writes)  # No recovery excuses the writes of a branch that the code lacks.
     _check_unchanged(call, entries)
     recovered = batch is not None and batch.epoch < execution.run.epoch
     new = [e for e in entries if e.saved is None or e.saved.state == Item.State.REMOVED]
@@ -63,7 +66,7 @@ def reconcile(call: Call, entries: list[Entry], writes: dict[str, list[Record]])
         entry.saved = entry.saved and entry.saved._replace(passed_by=False)
     listed_anew = _is_from_after_restore(call, entries) if new or changed else False
     _redo(call, changed, listed_anew=listed_anew)
-    _add(call, new, later=recovered, listed_anew=listed_anew)
+    _add(call, new, later=recovered and not are_branches, listed_anew=listed_anew)
     if recovered or deployed:
         execution.writer.locked(lambda run: listed.update(epoch=run.epoch, source=source))
 
@@ -209,12 +212,12 @@ def retire(run: Run, item_paths: list[str]) -> None:
     Batch.objects.of(run).at_paths(touched).recount()
 
 
-def results_of(call: Call, entries: list[Entry], codec: Codec) -> Results[Any]:
+def results_of(call: Call, entries: list[Entry], codec_for: Callable[[Any], Codec]) -> Results[Any]:
     results: Results[Any] = Results()
     for entry in entries:
         assert entry.saved is not None
         if entry.saved.state == Item.State.COMPLETED:
-            results.append(call.value_of(entry.saved.result, codec))
+            results.append(call.value_of(entry.saved.result, codec_for(entry.item)))
         elif entry.saved.state == Item.State.SKIPPED:
             results.skipped.append(Skipped(entry.key, entry.saved.reason))
     return results

@@ -27,6 +27,8 @@ class Entry:
     digest: str
     saved: SavedItem | None
     by_position: bool = False
+    is_branch: bool = False
+    """Of `gather`. It is part of the code, not of the input, and its key names no thing."""
 
 
 def entries_of(

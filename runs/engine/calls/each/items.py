@@ -42,10 +42,12 @@ def run_each(
     call: Call,
     items: Iterable[Any],
     body: Callable[[Scope, Any], Any],
-    codec: Codec,
+    codec_for: Callable[[Any], Codec],
     keys: tuple[KeyOf | None, KeyOf | None],
     parallel: int,
     max_failures: int | None,
+    *,
+    branches: bool = False,
 ) -> Results[Any]:
     execution, epoch = call.execution, call.execution.run.epoch
     if not isinstance(parallel, int) or not 1 <= parallel <= MAX_PARALLEL:
@@ -53,16 +55,18 @@ def run_each(
     if len(call.scope.chain) > paths.MAX_DEPTH:
         raise WorkflowMistake(f"Batches nest at most {paths.MAX_DEPTH} deep.")
     entries = entries_of(call, items, *keys)
+    for entry in entries if branches else ():
+        entry.is_branch = True
     writes = by_item(call.scope.ahead.pop(call.path, ()), call.path)
     batches.reconcile(call, entries, writes)
 
     def enter(entry: Entry, by: Pass) -> tuple[Scope, Callable[[], str]]:
         scope = _scope_of(call, by, entry, writes.get(entry.path, []))
-        return scope, lambda: codec.dumps(body(scope, entry.item))
+        return scope, lambda: codec_for(entry.item).dumps(body(scope, entry.item))
 
     if isinstance(execution, DryPass):
         _replay(call, execution, entries, enter)
-        return batches.results_of(call, entries, codec)
+        return batches.results_of(call, entries, codec_for)
     todo = [e for e in entries if not (e.saved and e.saved.is_finished(epoch))]
     if done := len(entries) - len(todo):
         execution.report.note("reused", f"{call}: {counted(done, 'finished item')}", count=done)
@@ -83,14 +87,15 @@ def run_each(
     if not all(entry.saved and entry.saved.is_finished(epoch) for entry in todo):
         call.scope.raise_if_stopped()
         raise call.scope.stop(None)
-    return batches.results_of(call, entries, codec)
+    return batches.results_of(call, entries, codec_for)
 
 
 def _scope_of(call: Call, execution: Pass, entry: Entry, writes: list[Record]) -> Scope:
     scope, saved = Scope(execution, call.scope, entry.path, entry.key, writes), entry.saved
     assert saved is not None
     scope.added_later, scope.after_restore = saved.added_later, saved.after_restore
-    if entry.by_position:
+    scope.was_finished = saved.state in Item.FINISHED
+    if entry.by_position or entry.is_branch:
         scope.named_key = call.scope.named_key
     return scope
 

@@ -18,6 +18,7 @@ from runs.engine.calls.effect import (
     restored,
     send,
     throttle,
+    transact,
     unknown,
 )
 from runs.engine.calls.effect.write import Write
@@ -177,7 +178,8 @@ def _attempt(intent: send.Intent, last: Effect | None, repeat: Approval | None) 
     if row.is_open and not repeat and not permission.is_safe_to_repeat(write, row):
         return None  # the receiver's window closed while assumptions were probed
     why_again = _why_again(last, repeat) if last and resend_rules.made(last.attempts) else ""
-    attempted = send.send(intent, approval)
+    make = transact.attempt if write.definition.is_transaction else send.send
+    attempted = make(intent, approval)
     if attempted is None:
         return None
     if why_again:

@@ -41,7 +41,10 @@ def after_failure(write: Write, effect: Effect, error: BaseException) -> Effect:
     call, definition = write.call, write.definition
     if isinstance(error, errors.CredentialRefused):
         raise failures.block_on_credential(call, error)
-    if effect.is_open:
+    if definition.is_transaction and not effect.is_open:
+        if not (isinstance(error, errors.Rejected) or failures.is_transient(error)):
+            raise failures.stop_for(call, error)
+    elif effect.is_open:
         doubt = unknown.look_up(call, definition, effect, write.undoes)
         effect = doubt.effect
         if isinstance(error, errors.FailClosed):

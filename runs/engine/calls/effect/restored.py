@@ -20,6 +20,8 @@ LATER_KEYS = 2
 def since(write: Write) -> datetime | None:
     """The restore that may have lost this write. Any run may have made one that has a name."""
     execution = write.call.execution
+    if write.definition.is_transaction:  # Its rows were restored together with its record.
+        return None
     if execution.run.restored_at or not write.is_named:
         return execution.run.restored_at
     return execution.open_restore
@@ -37,7 +39,7 @@ def later_keys(effect: Effect) -> list[str]:
 
 
 def may_be_behind(effect: Effect, restored_at: datetime) -> bool:
-    if effect.state == Effect.State.HAPPENED:
+    if effect.state == Effect.State.HAPPENED or effect.is_transaction:
         return False
     return all(attempt["started"] < restored_at.timestamp() for attempt in effect.attempts)
 

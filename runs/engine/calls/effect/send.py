@@ -41,17 +41,8 @@ def send(intent: Intent, approval: Approval | None) -> tuple[Effect, BaseExcepti
     """
     write, effect = intent.write, intent.effect
     execution, path = write.call.execution, write.call.path
-    started = clock.seconds()
-    attempt = Attempt(
-        worker=execution.run.worker,
-        started=started,
-        deadline=started + write.definition.timeout,
-        outcome=Outcome.IN_FLIGHT.value,
-    )
-    if write.call.released_by:
-        attempt["asked_for"] = True
-    if approval:
-        attempt.update({"approval": str(approval.pk), "repeat": bool(approval.action)})
+    attempt = new_attempt(write, approval)
+    started = attempt["started"]
     number = len(effect.attempts) + 1
     # No other process knows of a first attempt, so its row needs no lock and no rereading.
     simple = number == 1 and not (intent.older or approval or effect.undoes)
@@ -61,7 +52,7 @@ def send(intent: Intent, approval: Approval | None) -> tuple[Effect, BaseExcepti
         if simple and not intent.claim:
             _add(execution.run, effect, attempt)
             execution.writer.commit(statements.row_of(effect, "intent"))
-        elif not execution.writer.locked(lambda run: _intend(run, intent, attempt, approval)):
+        elif not execution.writer.locked(lambda run: intend(run, intent, attempt, approval)):
             return None
     except DatabaseLost:
         # The intent may have committed. Say that nothing was sent, as soon as we can.
@@ -78,12 +69,27 @@ def send(intent: Intent, approval: Approval | None) -> tuple[Effect, BaseExcepti
     return effect, error
 
 
+def new_attempt(write: Write, approval: Approval | None) -> Attempt:
+    started = clock.seconds()
+    attempt = Attempt(
+        worker=write.call.execution.run.worker,
+        started=started,
+        deadline=started + write.definition.timeout,
+        outcome=Outcome.IN_FLIGHT.value,
+    )
+    if write.call.released_by:
+        attempt["asked_for"] = True
+    if approval:
+        attempt.update({"approval": str(approval.pk), "repeat": bool(approval.action)})
+    return attempt
+
+
 def record_doubt(intent: Intent, attempt: Attempt, repeat: Approval | None) -> bool:
     """Give a new write its row without sending it. False means that the facts changed."""
     if repeat:
         attempt.update({"approval": str(repeat.pk), "repeat": True})
     return intent.write.call.execution.writer.locked(
-        lambda run: _intend(run, intent, attempt, repeat)
+        lambda run: intend(run, intent, attempt, repeat)
     )
 
 
@@ -93,7 +99,7 @@ def _add(run: Run, effect: Effect, attempt: Attempt) -> None:
     effect.derive_state()
 
 
-def _intend(run: Run, intent: Intent, attempt: Attempt, approval: Approval | None) -> bool:
+def intend(run: Run, intent: Intent, attempt: Attempt, approval: Approval | None) -> bool:
     effect, older, claim = intent.effect, intent.older, intent.claim
     known = older or effect
     if known.attempts:
