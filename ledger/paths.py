@@ -16,6 +16,10 @@ from ledger.errors import Invalid
 MAX_NAME = 200
 MAX_KEY = 500
 MAX_DEPTH = 8
+
+# After a call's path, these name the record of its failure, of another exception that it raises,
+# of its undo, and of the undoing of the saga that it is the first call of.
+FAILED, RAISED, UNDO, SAGA = "/~failed", "/~raised", "/~undo", "/~saga"
 _SPECIAL = re.compile("[%/#~\\[\\]\x00-\x1f\ud800-\udfff]")
 _ESCAPED = re.compile("%([0-9a-f]+);")
 _KEY = re.compile(r"\[([^\]]*)\]")
@@ -61,6 +65,12 @@ def call_of(path: str) -> str:
     scope = scope_of(path)
     name = path[len(scope) :].removeprefix("/").partition("/")[0]
     return "" if name[:1] in ("", "~") else f"{scope}/{name}" if scope else name
+
+
+def call_in(scope: str, path: str) -> str:
+    """The scope's own call that a path is at or inside: itself, or a batch around it."""
+    end = path.find("[", len(scope))
+    return path if end < 0 else path[:end]
 
 
 def keys_around(path: str) -> list[str]:

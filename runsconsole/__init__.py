@@ -6,8 +6,10 @@ Everything a workflow is written with. It imports without Django being set up.
 from runs.authoring.context import Context
 from runs.authoring.effects import ABSENT, Absent, EffectDefinition, Operation, effect
 from runs.authoring.errors import (
+    Cancelled,
     CredentialRefused,
     FailClosed,
+    Failed,
     Hold,
     NeedsApproval,
     NotSent,
@@ -27,10 +29,12 @@ __all__ = [
     "ABSENT",
     "Absent",
     "Artifact",
+    "Cancelled",
     "Context",
     "CredentialRefused",
     "EffectDefinition",
     "FailClosed",
+    "Failed",
     "Hold",
     "NeedsApproval",
     "NotSent",

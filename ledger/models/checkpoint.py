@@ -43,6 +43,13 @@ class Checkpoint(Call):
         CREDENTIAL = "credential"
         SPEND = "spend"
         ARTIFACT = "artifact"
+        FAILED = "failed", "Failed, and handled"
+        CANCELLED = "cancelled"
+        UNDOING = "undoing", "Undo under way"
+        UNDONE = "undone", "Undo finished"
+
+    HANDLED = (Kind.FAILED, Kind.CANCELLED, Kind.UNDOING, Kind.UNDONE)
+    """These hold no result, but an exception that the workflow was given, or an undo of its own."""
 
     kind = models.CharField(max_length=10, choices=kinds)
     arguments = models.TextField(default="", help_text="Their beginning, to show on a mismatch.")

@@ -37,6 +37,8 @@ class Detail(TypedDict, total=False):
     supplied: Any  # the value that a person gave in the call's place, perhaps encrypted
     supplied_by: str
     marked: bool  # such a value must be encrypted
+    anew: list[str]  # the paths of the failures and undos that a retry sets aside
+    saga: bool  # one of those is a saga, which a retry does anew
 
 
 class Failure(Detail, total=False):
@@ -69,6 +71,8 @@ _Request = TypedDict("_Request", {"approval": str, "for": str}, total=False)
 class Decision(Detail, _Request):
     """The id of the request, and the digest of the arguments that it is for."""
 
+    catches: NotRequired[bool]  # a rejection goes to the workflow, and not to an operator
+
 
 class Question(Detail, total=False):
     schema: dict[str, Any]
@@ -84,6 +88,7 @@ class Drift(Detail, total=False):
 class Doubt(Detail, total=False):
     key: str
     changed: bool  # the call now has other arguments or another effect
+    to_undo: bool  # it is looked up only to be undone, and is never sent again
     paragraphs: list[str]  # the message, with the receiver's own words set apart
 
 

@@ -36,6 +36,7 @@ class Attempt(TypedDict):
     repeat: NotRequired[bool]  # a reviewer accepted that this may write twice
     restored: NotRequired[bool]  # stands in for the attempts that a restored database forgot
     key_spent: NotRequired[bool]  # it was refused, and the receiver may keep that under its key
+    set_aside: NotRequired[bool]  # a person had the call made anew, as another write
     asked_for: NotRequired[bool]  # a person's retry, from which the attempts are counted anew
     transaction: NotRequired[bool]  # it commits with this record, so it is never in doubt
 

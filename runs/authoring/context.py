@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar, overload
 
 from runs.authoring.effects import EffectDefinition
-from runs.authoring.errors import WorkflowMistake
+from runs.authoring.errors import FailureKind, WorkflowMistake
 from runs.authoring.results import Artifact, Results, Verdict
 from runs.authoring.secrets import Secret
 from runs.authoring.steps import NO_DEFAULT
@@ -138,6 +139,19 @@ class Context(ABC):
     @abstractmethod
     def resting_on(self, *assumptions: str | tuple[str | int, ...]) -> Context:
         """This context, resting only on these assumptions, or their `(name, key, ...)` parts."""
+
+    @abstractmethod
+    def catching(self, *kinds: FailureKind) -> Context:
+        """This context, whose calls raise `Failed` where they would stop for a person."""
+
+    @abstractmethod
+    def undo(self, name: str) -> None:
+        """Undo this scope's write of that name."""
+
+    @abstractmethod
+    def saga(self) -> AbstractContextManager[None]:
+        """A block whose writes are undone, newest first, if `Failed`, `TimedOut`, `Cancelled` or
+        `FailClosed` leaves it."""
 
     @abstractmethod
     def review(

@@ -118,6 +118,8 @@ class EffectDefinition(Generic[P, R]):
         self.captured = identity.captured(self.fn, in_workflow.get()) if in_workflow.get() else []
         made_at_import = self.by_label and not self.belongs_to_a_run
         self.variant = identity.variant_of(self.fn) if made_at_import else ""
+        self.undoes_label = ""
+        """Of the effect that it was written as the undo of."""
         self.bound: Any = None
         """What the write depends on beside its arguments, such as an agent's `deps`."""
         self.register()
@@ -175,6 +177,8 @@ class EffectDefinition(Generic[P, R]):
                 if isinstance(undo, EffectDefinition)
                 else effect(label, **{**timing, **options})(undo)
             )
+            if self.compensation is not undo:
+                self.compensation.undoes_label = self.label
             return self.compensation
 
         return register(fn) if callable(fn) else register

@@ -62,6 +62,7 @@ class Transaction(EffectDefinition[P, R]):
             if not isinstance(undo, EffectDefinition):
                 further = _signature(undo).parameters.keys() - self.call_signature.parameters.keys()
                 undo = Transaction(undo, label, gets_result=_RESULT in further, **options)
+                undo.undoes_label = self.label
             self.compensation = undo
             return undo
 

@@ -32,6 +32,10 @@ SHOWN_ARGUMENTS = 1000
 class Call:
     given: spellings.Arguments | None = None
     """A step's or an effect's arguments, as the code wrote them."""
+    catches: frozenset[str] = frozenset()
+    """The kinds of failure that it raises as `Failed`."""
+    error: BaseException | None = None
+    """What its function raised."""
 
     def __init__(
         self, scope: Scope, path: str, name: str, kind: str, narrowing: basis.Narrowing = None
@@ -56,7 +60,8 @@ class Call:
         number = scope.numbers[name] = scope.numbers.get(name, 0) + 1
         path = paths.of_call(scope.path, name, number)
         for former in workflow.aliases.get(name, ()) if workflow else ():
-            if journal.kind_at(older := paths.of_call(scope.path, former, number)):
+            older = paths.of_call(scope.path, former, number)
+            if journal.kind_at(older) or journal.handled.has_exception_at(older):
                 path = older
                 break
         call = cls(scope, path, name if number == 1 else f"{name} #{number}", kind, narrowing)

@@ -1,7 +1,8 @@
 """The engine's `Context`: names each call, and hands it to the module that carries it out."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sized
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sized
+from contextlib import contextmanager
 from datetime import timedelta
 from decimal import Decimal
 from itertools import islice
@@ -11,7 +12,7 @@ from ledger.common.text import clean
 from ledger.models import Checkpoint
 from runs.authoring.context import ArtifactKind, Context, Tolerance
 from runs.authoring.effects import EffectDefinition
-from runs.authoring.errors import TimedOut, WorkflowMistake
+from runs.authoring.errors import Failed, FailureKind, TimedOut, Trouble, WorkflowMistake
 from runs.authoring.results import Artifact, Results, Verdict
 from runs.authoring.secrets import Secret
 from runs.authoring.steps import NO_DEFAULT
@@ -24,12 +25,15 @@ from runs.engine.calls import (
     artifact,
     ask,
     assume,
+    catching,
     children,
     gather,
     patches,
     publish,
+    raising,
     resources,
     review,
+    sagas,
     step,
     waits,
 )
@@ -37,6 +41,7 @@ from runs.engine.calls.each.entries import MAX_ITEMS
 from runs.engine.calls.each.items import leave_out, run_each
 from runs.engine.calls.effect.flow import run_effect
 from runs.engine.calls.effect.write import Write
+from runs.engine.handled import Block
 from runs.engine.interrupts import ScopeSuspended
 from runs.engine.rules.findings import detail_of
 from runs.engine.scope import Scope, running_on
@@ -46,13 +51,16 @@ from runs.system import connections
 R = TypeVar("R")
 T = TypeVar("T")
 Kind = Checkpoint.Kind
+_UNDOABLE = ("effect", Kind.CHILD)
 
 
 class LiveContext(Context):
-    def __init__(self, scope: Scope, narrowing: Narrowing = None) -> None:
-        self._scope, self._narrowing = scope, narrowing
+    def __init__(
+        self, scope: Scope, narrowing: Narrowing = None, catches: frozenset[str] = frozenset()
+    ) -> None:
+        self._scope, self._narrowing, self._catches = scope, narrowing, catches
 
-    def _do(self, name: str, kind: str, carry_out: Callable[[Call], R]) -> R:
+    def _do(self, name: str, kind: str, carry_out: Callable[[Call], R], effect: object = None) -> R:
         scope = self._scope
         scope.raise_if_stopped()
         self._check_place(name)
@@ -63,13 +71,18 @@ class LiveContext(Context):
         try:
             scope.calling = name
             call = Call.begin(scope, name, kind, self._narrowing)
-            result = carry_out(call)
+            call.catches = self._catches
+            if kind in _UNDOABLE:
+                scope.written.setdefault(name, []).append((call.path, kind, effect))
+            result = raising.around(call, carry_out) if raising.applies(call) else carry_out(call)
             if scope.held:
                 assume.use_up(call)
             return result
-        except TimedOut:
+        except (TimedOut, Failed):
             raise
         except Exception as error:
+            if isinstance(error, Trouble) and (error._records or scope.history):
+                raise
             raise self._refuse(name, error, call) from None
         finally:
             scope.calling = ""
@@ -123,7 +136,9 @@ class LiveContext(Context):
         if not isinstance(eff, EffectDefinition):
             mistake = WorkflowMistake(f"{name} needs a function that is decorated with @effect.")
             raise self._refuse(name, mistake)
-        return self._do(name, "effect", lambda call: run_effect(Write(call, eff, args, kwargs)))
+        return self._do(
+            name, "effect", lambda call: run_effect(Write(call, eff, args, kwargs)), eff
+        )
 
     def _transaction(
         self, name: str, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -157,7 +172,7 @@ class LiveContext(Context):
                 failure = error
 
         def body(scope: Scope, item: T) -> R:
-            return fn(LiveContext(scope, self._narrowing), item)
+            return fn(LiveContext(scope, self._narrowing, self._catches), item)
 
         def carry_out(call: Call) -> Results[R]:
             keys, call.target = (key, former_key), fn
@@ -222,7 +237,55 @@ class LiveContext(Context):
         return value
 
     def resting_on(self, *assumptions: str | tuple[str | int, ...]) -> Context:
-        return LiveContext(self._scope, assumptions)
+        return LiveContext(self._scope, assumptions, self._catches)
+
+    def catching(self, *kinds: FailureKind) -> Context:
+        try:
+            return LiveContext(self._scope, self._narrowing, catching.kinds_of(kinds))
+        except WorkflowMistake as error:
+            raise self._refuse("catching", error) from None
+
+    def undo(self, name: str) -> None:
+        with self._between_calls(f"Undo {name}"):
+            sagas.undo(self._scope, name)
+
+    @contextmanager
+    def saga(self) -> Iterator[None]:
+        scope, error = self._scope, None
+        with self._between_calls("The saga"):
+            block = Block(len(scope.held))
+            scope.blocks = (*scope.blocks, block)
+        try:
+            yield
+        except GeneratorExit:
+            raise
+        except BaseException as raised:
+            error = raised
+        finally:
+            scope.blocks = tuple(each for each in scope.blocks if each is not block)
+        if error and failures.is_shutdown(error):
+            raise error
+        with self._between_calls("The saga"):
+            error = sagas.leave(scope, block, error)
+        if error:
+            raise error
+
+    @contextmanager
+    def _between_calls(self, name: str) -> Iterator[None]:
+        """For work on the scope that has no call of its own, under the same guards."""
+        scope = self._scope
+        scope.raise_if_stopped()
+        self._check_place(name)
+        if not scope.busy.acquire(blocking=False):
+            raise self._refuse(name, _nested(name, scope))
+        try:
+            scope.calling = name
+            yield
+        except Exception as error:
+            raise self._refuse(name, error) from None
+        finally:
+            scope.calling = ""
+            scope.busy.release()
 
     def review(
         self, name: str, artifact: object, *, evidence: Mapping[str, Any] | None = None

@@ -10,13 +10,14 @@ from django.db import connection
 from ledger.common.chunks import chunks
 from ledger.common.redaction import hiding
 from ledger.common.settings import conf
+from ledger.common.text import counted
 from ledger.errors import Refused
 from ledger.models import Artifact, Blocker, Item
 from ledger.models.item import LEFT_OUT
 from runs.authoring.effects import in_workflow
 from runs.engine import lease, rollback
 from runs.engine.call import Call
-from runs.engine.calls import child_terms, children, scope_body
+from runs.engine.calls import child_terms, children, scope_body, undoing
 from runs.engine.calls.each import batches
 from runs.engine.calls.effect.definitions import Definitions
 from runs.engine.context import LiveContext
@@ -100,7 +101,9 @@ def _play(execution: Pass) -> str | Interrupt:
         if execution.isolated:
             execution.entering(OWN_CODE, conf.workflow_code_seconds)
         result = scope_body.enter(root, lambda: _call_workflow(root))
-        if execution.is_resume and not (execution.dry or execution.run.rolling_back):
+        if execution.is_resume and not (
+            execution.dry or execution.run.rolling_back or execution.run.cancel_note
+        ):
             _check_closing(root)
     except Interrupt as pause:
         # A later request to hand the run back must not hide the run's own blocker.
@@ -127,7 +130,7 @@ def _call_workflow(root: Scope) -> str:
     unchanged = run.edition == edition_mark(workflow, run.fence - 1)
     undisturbed = not (run.epoch or run.interventions or execution.dry)
     execution.met_no_change = not execution.is_resume or (unchanged and undisturbed)
-    if execution.is_resume and not execution.dry:
+    if execution.is_resume and not (execution.dry or run.cancel_note):
         children.check_none_rolled_back(root)
         closing.check_shared_writes(root)
     token = in_workflow.set(workflow.fn)
@@ -158,7 +161,10 @@ def _conclude(run: Run, execution: Pass, outcome: str | Interrupt) -> Run:
     _renew(execution)
     child_terms.release_answered(run, execution)
     run.tell_parent = run.tell_parent or execution.waits_for_parent
-    if isinstance(outcome, RunFailed):
+    run.unwinding = bool(execution.journal.handled.unfinished) and not run.rolling_back
+    if run.cancel_note and not run.rolling_back and isinstance(outcome, RunFailed | str):
+        status.end(run, State.FAILED_CLOSED, run.worker, _cancelled(run, outcome))
+    elif isinstance(outcome, RunFailed):
         status.end(run, State.FAILED_CLOSED, run.worker, f"The workflow stopped it: {outcome}")
     elif isinstance(outcome, ScopeSuspended):
         _park(run, execution, outcome)
@@ -172,6 +178,16 @@ def _conclude(run: Run, execution: Pass, outcome: str | Interrupt) -> Run:
         children.close_abandoned(run)
         _finish(run, outcome)
     return run
+
+
+def _cancelled(run: Run, outcome: RunFailed | str) -> str:
+    """The sentence that a cancelled run ends with."""
+    effects, said = undoing.effects_of(run), [run.cancel_note]
+    if isinstance(outcome, RunFailed) and str(outcome) != run.cancel_note:
+        said.append(f"The workflow stopped it: {outcome}")
+    if undone := undoing.count_undone(effects):
+        said.append(f"{counted(undone, 'write')} undone.")
+    return " ".join([*said, undoing.what_is_left(effects)])
 
 
 def _park(run: Run, execution: Pass, stop: ScopeSuspended) -> None:

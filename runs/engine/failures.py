@@ -87,8 +87,9 @@ def stop_for(
     error = gravest(error)
     if isinstance(error, Interrupt) or is_shutdown(error):
         return error
+    call.error = error
     if isinstance(error, errors.FailClosed):
-        return call.execution.halt(RunFailed(describe(error)))
+        return close(call, error)
     if isinstance(error, errors.CredentialRefused | errors.CredentialUnavailable):
         return block_on_credential(call, error)
     if isinstance(error, errors.Hold):
@@ -103,6 +104,16 @@ def stop_for(
     what = "cannot keep its result" if isinstance(error, Unstorable) else "failed"
     message = f"{call.name} {what}: {describe(error)}"
     return call.stop(Cause.ERROR, message, traceback=trace(error), detail=call.remedies)
+
+
+def close(call: Call, error: errors.FailClosed) -> BaseException:
+    """End the run, once the sagas around the call and those of other items have been undone."""
+    scope, closing = call.scope, RunFailed(f"{describe(error)} {error._undone}".strip())
+    if scope.in_saga:
+        return closing
+    if scope.parent and call.execution.run.unwinding and not call.execution.dry:
+        return scope.stop(None)
+    return call.execution.halt(closing)
 
 
 def back_off(

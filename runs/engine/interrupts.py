@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ledger.models import Blocker
+    from runs.authoring.errors import Trouble
     from runs.engine.scope import Scope
 
 
@@ -21,6 +22,14 @@ class ScopeSuspended(Interrupt):
         self.scope, self.blocker = scope, blocker
 
 
+class ItemGaveUp(Interrupt):
+    """An exception has left an item, for its batch to raise."""
+
+    def __init__(self, error: Trouble) -> None:
+        super().__init__(str(error))
+        self.error = error
+
+
 class PassAborted(Interrupt):
     """The whole pass ends."""
 
@@ -30,7 +39,7 @@ class PassYielded(PassAborted):
 
 
 class RunFailed(PassAborted):
-    """End the run as failed_closed."""
+    """End the run as failed_closed. Inside a saga it does not halt the pass, which must undo."""
 
 
 class LeaseLost(PassAborted):

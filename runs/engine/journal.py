@@ -23,6 +23,7 @@ from ledger.models import (
     Waiver,
 )
 from ledger.models.adoption import CHILD
+from runs.engine.handled import Handled
 from runs.engine.standing_writes import Record, StandingWrites, records_of
 from runs.models import Run
 
@@ -83,6 +84,7 @@ class Journal:
         self.children: dict[str, str] = {}
         """The workflow of each child run, by its id."""
         self.writes = StandingWrites()
+        self.handled = Handled()
         self._whole = False
         self._calls: dict[str, set[str]] | None = None
 
@@ -105,6 +107,8 @@ class Journal:
         assumptions = self._unfinished(run, Assumption.objects.of(run).current())
         self.assumptions = {row.path: row for row in assumptions}
         kinds = {saved.kind for saved in self.checkpoints.values()}
+        if not kinds.isdisjoint(Checkpoint.HANDLED):
+            self.handled = Handled(self.checkpoints)
         if Checkpoint.Kind.ARTIFACT in kinds:
             artifacts = self._unfinished(run, Artifact.objects.of(run).defer("content"))
             self.artifacts = {row.path: row for row in artifacts.order_by("version")}
@@ -137,6 +141,11 @@ class Journal:
             for items in self.items.values()
             for path, item in items.items()
             if item.state != Item.State.COMPLETED and item.is_excused(run.epoch)
+        }
+        self.handled.unfinished = {
+            path
+            for path in self.handled.unfinished
+            if self.writes.excused.isdisjoint(paths.items_around(path))
         }
 
     def _children(self, run: Run) -> Iterator[Record]:

@@ -119,7 +119,7 @@ class Pass:
 
     def before_new_work(self) -> None:
         if self.writer.pause_asked:
-            raise self.halt(PassYielded("A person asked for a pause."))
+            raise self.halt(PassYielded("A person asked for a pause or a cancel."))
         if self.run.is_overdue:
             raise self.halt(PassYielded("Its deadline has passed."))
         if self.yield_because:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import threading
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
 
 from ledger.models import Blocker
 from runs.engine.interrupts import ScopeSuspended
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from runs.engine.basis import Held
     from runs.engine.call import Call
     from runs.engine.calls.namesakes import Namesakes
+    from runs.engine.handled import Block, Unwinding
     from runs.engine.rules.findings import Withheld
 
 
@@ -34,6 +36,17 @@ class Scope:
     stopped: ScopeSuspended | None = None
     last_call: Call | None = None
     calling = ""
+    blocks: tuple[Block, ...] = ()
+    """The sagas that its code is in, the outermost first."""
+    owed: Mapping[str, str] = MappingProxyType({})
+    """The undone writes that it has replayed, by the path of the undo that it has yet to reach."""
+    halting = ""
+    """Why the items of the batch that it is in are being cancelled."""
+    cancelled = False
+    """It has been given its `Cancelled`, so its calls are clean-up."""
+    undoing = False
+    worked = False
+    """Its last call was carried out in this pass, and not answered from a record."""
 
     def __init__(
         self,
@@ -54,6 +67,8 @@ class Scope:
         self.namesakes: dict[str, Namesakes] = {}
         """By name, the steps that this pass has met in another order than they were recorded."""
         self.held: list[Held] = []
+        self.written: dict[str, list[tuple[str, str, Any]]] = {}
+        """By name, the path, kind and effect of each write that `run.undo` can still name."""
         self.ahead = by_call(writes, path) if writes else {}
         """Its standing writes, by the path of the call or batch that it has yet to reach."""
         self.withheld: list[Withheld] = []
@@ -67,6 +82,44 @@ class Scope:
     @property
     def is_excused(self) -> bool:
         return any(scope.path in self.execution.journal.writes.excused for scope in self.chain)
+
+    @property
+    def in_saga(self) -> bool:
+        return bool(self.blocks or (self.parent and self.parent.in_saga))
+
+    @property
+    def history(self) -> Unwinding | None:
+        """The saga around it that an earlier pass has undone. Its calls are only replayed."""
+        for block in reversed(self.blocks):
+            if block.record:
+                return block.record
+        return self.parent.history if self.parent else None
+
+    @property
+    def cancel_reason(self) -> str:
+        """The message of the `Cancelled` that it has yet to be given, if there is one."""
+        if self.cancelled or self.finished:
+            return ""
+        if self.parent:
+            return self.parent.halting or self.parent.cancel_reason
+        return self.execution.run.cancel_note
+
+    def is_behind_its_record(self) -> bool:
+        """Whether writes, undos or a cancel are on record further on."""
+        handled = self.execution.journal.handled
+        for scope in reversed(self.chain):
+            if scope.halting:
+                break
+            if handled.ahead.get(scope.path) or scope.writes_ahead():
+                return True
+        return False
+
+    def account_for(self, calls: Iterable[str]) -> None:
+        """These calls ended in an exception, or were undone. Their writes are no orphans."""
+        writes = self.execution.journal.writes
+        with writes.lock:
+            for record in (each for path in calls for each in self.ahead.pop(path, ())):
+                writes.answers.setdefault(record.key, (record.path, record.digest))
 
     def writes_ahead(self) -> list[list[Record]]:
         """The standing writes that it has yet to reach, in groups that are not empty."""
@@ -104,8 +157,9 @@ class Scope:
         return self.stopped
 
     def require_live_pass(self) -> None:
-        """A dry pass goes no further, as the next thing would reach the world or a person."""
-        if self.execution.dry:
+        """A dry pass goes no further, as the next thing would reach the world or a person.
+        Nor does the replay of a saga that was undone."""
+        if self.execution.dry or self.history:
             raise self.stop(None)
 
     @property
@@ -115,6 +169,7 @@ class Scope:
 
     def moved_on(self) -> None:
         """Delete its blocker, now that it has got past the call that it had stopped at."""
+        self.worked = not self.execution.dry
         if self._prior_stands and not self.execution.dry:
             self._prior_stands = False
             mine = Blocker.objects.of(self.execution.run).in_scope(self.path)

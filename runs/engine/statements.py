@@ -56,7 +56,7 @@ def row_of(effect: Effect, table: Table = "effect") -> Row:
 
 
 def write(db: Any, run_id: UUID, ledger_id: int, fence: int, rows: Iterable[Row]) -> bool | None:
-    """Commit the rows. Returns whether a pause is asked for, or `None` if the lease is lost."""
+    """Commit the rows. Returns whether the pass should yield, or `None` if the lease is lost."""
     tables: dict[str, list[dict[str, Any]]] = {}
     tallies: dict[str, dict[str, Any]] = {}
     for table, row in rows:
@@ -84,8 +84,8 @@ def _insert(table: str, values: str) -> str:
 
 def _held(id_: str, fence: str, also: str = "NULL") -> str:
     return (
-        f"SELECT pause_asked, {also} FROM {Run._meta.db_table} "  # noqa: S608 - our own names
-        f"WHERE id = {id_} AND fence = {fence} AND state = 'running'"
+        f"SELECT (pause_asked OR cancel_fence = fence) AS pause_asked, {also} "  # noqa: S608
+        f"FROM {Run._meta.db_table} WHERE id = {id_} AND fence = {fence} AND state = 'running'"
     )
 
 

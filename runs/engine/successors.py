@@ -10,6 +10,7 @@ from ledger.common.chunks import chunks
 from ledger.models import Adoption, Batch, Budget, Checkpoint, Effect, Item, OnceName, Signal
 from ledger.models.item import LEFT_OUT
 from runs import starting
+from runs.lifecycle import anew
 from runs.models import Run
 from runs.registry import catalog
 
@@ -58,6 +59,11 @@ def create(old: Run, stored: str, actor: audit.Actor, *, new_input: bool, **fiel
     for name, limit in Budget.objects.of(old).values_list("name", "limit"):
         Budget.objects.update_or_create(ledger=new.ledger, name=name, defaults={"limit": limit})
     old.children.update(parent=new)
+    if not old.rolling_back:
+        _copy(Checkpoint.objects.of(old).current().of_kind(*Checkpoint.HANDLED), new, epoch=0)
+        anew.after_restart(new)
+    else:
+        new.children.filter(undone_by_saga=True).update(starts_again=True)
     return new
 
 

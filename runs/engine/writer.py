@@ -49,6 +49,7 @@ class Writer:
     def __init__(self, run: Run, halt: Callable[[PassAborted], PassAborted]) -> None:
         self.run_id, self.ledger_id, self.fence = run.id, run.ledger_id, run.fence
         self.pause_asked = False
+        """A pause or a cancel has come since the pass began."""
         self._halt = halt
         self._db = prepared.database()
         self._may_wait = self._db.vendor == "postgresql"
@@ -92,7 +93,7 @@ class Writer:
         """Under the run's lock."""
         if run.fence != self.fence or run.state != State.RUNNING:
             raise self._halt(LeaseLost())
-        self.pause_asked = run.pause_asked
+        self.pause_asked = run.pause_asked or run.cancel_fence == run.fence
 
     def unfenced(self, task: Callable[[], T]) -> T:
         """For reads, and for the report of a worker that has lost its lease."""

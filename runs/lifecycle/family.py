@@ -51,6 +51,12 @@ def has_writes(run: Run, **which: bool) -> bool:
     return any(writes.of_any(some).exists() for some in ledger_chunks(run))
 
 
+def is_settled(run: Run) -> bool:
+    """Whether it has ended, with no write or undo in doubt in it or below it."""
+    in_doubt = Effect.objects.open()
+    return bool(run.ended_at) and not any(in_doubt.of_any(s).exists() for s in ledger_chunks(run))
+
+
 def may_have_written(child_id: str) -> bool:
     child = latest(child_id)
     return child.ended_at is None or has_writes(child)

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from django.db import connection
-from django.db.models import Max, QuerySet
+from django.db.models import Max, Q, QuerySet
 
 from ledger.common import clock
 from ledger.common.chunks import chunks
@@ -74,7 +74,9 @@ def _outdated(rows: list[OnceName]) -> list[tuple[OnceName, str]]:
         undoing: set[str | int] = set()
         if any(each.can_undo and each.is_in_place for each in effects.values()):
             undos = theirs.open().filter(undoes__in=keys)
-            rollbacks = Run.objects.filter(ledger__in=ledgers, rolling_back=True, ended_at=None)
+            rollbacks = Run.objects.filter(
+                Q(rolling_back=True) | Q(unwinding=True), ledger__in=ledgers, ended_at=None
+            )
             undoing.update(undos.values_list("undoes", flat=True))
             undoing.update(rollbacks.values_list("ledger", flat=True))
         for row in some:

@@ -11,7 +11,7 @@ from ledger import audit
 from ledger.common import clock
 from ledger.common.text import clean, counted
 from ledger.models import Blocker, Checkpoint, Effect
-from runs.lifecycle import family
+from runs.lifecycle import family, release
 from runs.lifecycle.locking import locked
 from runs.lifecycle.transitions import move, save
 from runs.models import Run
@@ -76,6 +76,8 @@ def _groups(run: Run) -> list[Group]:
 
 def park(run: Run, actor: audit.Actor, *, again: str = "", kind: str = "state") -> None:
     """Take a run out of `running`. `again` is a reason to queue it whatever its blockers say."""
+    if run.cancel_fence == run.fence and run.state == State.RUNNING:
+        release.for_a_cancel(run, Blocker.objects.of(run))  # The pass did not know of the cancel.
     if run.pause_asked:
         pause(run, actor)
     else:
@@ -214,8 +216,9 @@ def _describe_ended(run: Run, state: State | None = None) -> None:
 
 
 def _is_undone(run: Run) -> bool:
-    """A rollback has left nothing to fix."""
-    return run.rolling_back and not family.has_writes(run)
+    """A rollback, a cancel or a saga has left nothing to fix."""
+    cleaned_up = run.rolling_back or run.cancel_note or Effect.objects.of(run).undone().exists()
+    return bool(cleaned_up) and not family.has_writes(run)
 
 
 def _flag_loose_writes(run: Run, which: Q) -> None:

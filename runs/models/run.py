@@ -65,6 +65,13 @@ class Run(Lifecycle):
     disturbed = models.BooleanField(default=False)
     has_gaps = models.BooleanField(default=False, help_text="An operator skipped something.")
     rolling_back = models.BooleanField(default=False)
+    cancel_note = models.TextField(default="", help_text="Who cancelled it, and why.")
+    cancel_fence = models.PositiveIntegerField(default=0, help_text="The pass that a cancel met.")
+    unwinding = models.BooleanField(default=False, help_text="Its own code is undoing writes.")
+    undone_by_saga = models.BooleanField(
+        default=False, help_text="Its rollback is a parent's undo."
+    )
+    starts_again = models.BooleanField(default=False, help_text="Its parent's call restarts it.")
     epoch = models.PositiveIntegerField(default=0, help_text="Records older than it may be redone.")
     input_epoch = models.PositiveIntegerField(default=0, help_text="When its input last changed.")
     interventions = models.PositiveIntegerField(default=0)
@@ -165,8 +172,10 @@ class Run(Lifecycle):
 
     @property
     def is_overdue(self) -> bool:
-        """A rollback has no deadline: it cleans up after runs that missed theirs."""
-        return self.deadline is not None and self.deadline <= clock.now() and not self.rolling_back
+        """Cleaning up has no deadline, as it would leave the writes half undone."""
+        if self.deadline is None or self.rolling_back or self.unwinding or self.cancel_note:
+            return False
+        return self.deadline <= clock.now()
 
     @property
     def stalled(self) -> bool:

@@ -122,10 +122,17 @@ def _waiting_for(approval: Approval) -> BlockerQuerySet:
     )
 
 
+def _is_caught(approval: Approval) -> bool:
+    details = _waiting_for(approval).values_list("detail", flat=True)
+    return any(detail.get("catches") for detail in details)
+
+
 def _block(run: Run, approval: Approval, actor: audit.Actor) -> None:
     """Show a rejection at once. A running worker owns the blocker, so it is woken to write it."""
     if approval.kind == Approval.Kind.ACTION:
         status.recompute(run, actor)
+    elif approval.state == Decision.REJECTED and _is_caught(approval):
+        _go_on(run, approval, actor, f"{approval.title} was rejected, and the workflow is told.")
     elif run.state == State.RUNNING:
         status.wake(run, actor, "")
     else:

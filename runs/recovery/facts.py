@@ -79,6 +79,9 @@ class Facts:
     ended: bool = False
     pausing: bool = False
     rolling_back: bool = False
+    cancelling: bool = False
+    failure_caught: bool = False
+    """Its parent's code was told that it failed, and has gone another way."""
     restarted: bool = False
     interventions: int = 0
 

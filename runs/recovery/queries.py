@@ -25,6 +25,7 @@ from ledger.models import (
 from ledger.models.blocker import BlockerQuerySet
 from ledger.models.effect import EffectQuerySet
 from ledger.models.querysets import CallQuerySet
+from runs.engine.calls.children import lineage_of
 from runs.engine.calls.effect.write import argument_terms, repeat_digest
 from runs.models import Run
 from runs.models.causes import ABOUT_RECORDED_WRITES, ANOTHER_WRITE, MISFITS, Cause
@@ -76,6 +77,8 @@ def gather(run: Run, request: Request) -> Facts:
         ended=run.ended_at is not None,
         pausing=run.pause_asked,
         rolling_back=run.rolling_back,
+        cancelling=bool(run.cancel_note),
+        failure_caught=_parent_went_on(run),
         restarted=run.ended_at is not None and run.restarts.exists(),
         interventions=run.interventions,
         stopped=stopped,
@@ -98,6 +101,15 @@ def gather(run: Run, request: Request) -> Facts:
         below=writes_below(run),
         **write_totals(run),
     )
+
+
+def _parent_went_on(run: Run) -> bool:
+    if not (run.parent and run.ended_at):
+        return False
+    calls = Checkpoint.objects.of(run.parent).current()
+    told = calls.of_kind(Checkpoint.Kind.FAILED, Checkpoint.Kind.CANCELLED)
+    places = map(paths.call_of, told.values_list("path", flat=True))
+    return run.undone_by_saga or any(lineage_of(run.parent, at) == run.lineage for at in places)
 
 
 def _misfits(rows: BlockerQuerySet) -> BlockerQuerySet:

@@ -162,6 +162,7 @@ def expire_approvals() -> None:
 def end_overdue_runs() -> None:
     """A running run is left to its worker, which stops at the next checkpoint."""
     overdue = Run.objects.filter(deadline__lte=clock.now(), ended_at=None, rolling_back=False)
+    overdue = overdue.filter(unwinding=False, cancel_note="")
     for_each_locked(overdue.exclude(state=State.RUNNING), admission.end_overdue)
 
 

@@ -5,9 +5,10 @@ from typing import Any
 
 from approvals import lifecycle, policy
 from approvals.models import Approval
+from ledger import paths
 from ledger.common import clock
 from ledger.common.text import clean
-from ledger.models import Blocker
+from ledger.models import Blocker, Checkpoint
 from runs.authoring.errors import NeedsApproval, WorkflowMistake
 from runs.engine import basis
 from runs.engine.call import Call
@@ -107,7 +108,9 @@ def _stands(call: Call, approval: Approval) -> bool:
     if approval.state == State.USED and policy.why_void(approval):
         return approval.expires_at <= clock.now() and not call.released_by
     if approval.state in (State.REJECTED, State.EXPIRED):
-        return not call.released_by
+        failures = Checkpoint.objects.of(approval).at_path(call.path + paths.FAILED)
+        set_aside = failures.filter(superseded_at__gte=approval.requested_at)
+        return not (call.released_by or ("declined" in call.catches and set_aside.exists()))
     return bool(approval.state != State.VOID)
 
 

@@ -19,6 +19,7 @@ from runs.engine import failures
 from runs.engine.basis import Held
 from runs.engine.call import SHOWN_ARGUMENTS, Call
 from runs.engine.calls import drift
+from runs.engine.handled import READ_ONLY
 from runs.engine.invocation import invoke
 from runs.engine.passes import DryPass
 from runs.engine.scope import Scope
@@ -98,7 +99,11 @@ def before_new_work(scope: Scope, *, force: bool = False) -> None:
     if isinstance(execution, DryPass):
         execution.check_may_work(scope)
         return
-    for each in scope.chain:
+    replaying = scope.history is not None
+    if replaying and not (scope.last_call and scope.last_call.kind in READ_ONLY):
+        raise scope.stop(None)
+    # An undo rests on no assumption, and the writes that it undoes may have changed some.
+    for each in () if replaying or scope.undoing else scope.chain:
         if each.held:
             check(each, force=force)
     scope.raise_if_stopped()

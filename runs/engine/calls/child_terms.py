@@ -41,12 +41,14 @@ def hand_down(
     Its own rules then decide about any write that it has made with the old one.
     """
     call, execution = write.call, write.call.execution
-    if execution.dry or saved.digest == call.digest or saved.epoch >= execution.run.epoch:
+    if execution.dry or saved.digest == call.digest or call.scope.history:
         return saved
     writes, child = (
         execution.journal.writes,
         execution.writer.unfenced(lambda: family.latest(child_id)),
     )
+    if saved.epoch >= execution.run.epoch and not child.starts_again:
+        return saved
     if child.workflow not in (workflow.name, *workflow.formerly) or child_id in writes.answers:
         return saved
     finished = (child.ended_at or child.rolling_back) and not _starts_again(execution, child)
@@ -91,14 +93,17 @@ def _replace_input(parent: Run, child: Run, stored: str) -> None:
 
 
 def _starts_again(execution: Pass, child: Run) -> bool:
-    """Whether it went down with a rollback that this run has been restarted after."""
-    if not (execution.run.restart_of_id and child.state == State.FAILED_CLOSED):
+    """Whether it went down with a rollback that this run has been restarted after, or its
+    call is being made anew."""
+    if child.state != State.FAILED_CLOSED or not (
+        execution.run.restart_of_id or child.starts_again
+    ):
         return False
 
     def read() -> bool:
         since = successors.since_rollback(execution.run)
         in_doubt = Effect.objects.of(child).open()
-        went_down = bool(since and child.ended_at and child.ended_at <= since)
+        went_down = child.starts_again or bool(since and child.ended_at and child.ended_at <= since)
         return went_down and not in_doubt.undos().exists()
 
     return execution.writer.unfenced(read)
@@ -106,7 +111,7 @@ def _starts_again(execution: Pass, child: Run) -> bool:
 
 def restart_if_rolled_back(call: Call, child: Run) -> Run:
     """The child to wait for. Its writes that were undone are made again, under new keys."""
-    if not _starts_again(call.execution, child):
+    if call.scope.cancel_reason or not _starts_again(call.execution, child):
         return child
     assume.before_new_work(call.scope)
 

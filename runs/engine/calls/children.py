@@ -4,7 +4,7 @@ import json
 import uuid
 from typing import Any
 
-from ledger import audit
+from ledger import audit, paths
 from ledger.common.chunks import chunks
 from ledger.models import Assumption, Blocker, Checkpoint, Effect, Waiver
 from ledger.models.adoption import CHILD
@@ -14,7 +14,7 @@ from runs.authoring.identity import Recorded
 from runs.authoring.workflows import Workflow
 from runs.engine import successors
 from runs.engine.call import Call
-from runs.engine.calls import assume, child_terms
+from runs.engine.calls import assume, catching, child_terms
 from runs.engine.interrupts import PassAborted, PassYielded, ScopeSuspended
 from runs.engine.journal import Saved
 from runs.engine.passes import DryPass
@@ -66,6 +66,7 @@ def run_child(call: Call, workflow: Workflow[Any] | str, given: dict[str, Any]) 
     if saved := call.execution.journal.checkpoints.get(ending.path):
         ending.reuse(saved)
         return ending.value_of(saved.value, codec)
+    catching.raise_again(call)
     return _wait_for(call, ending, child_id, codec)
 
 
@@ -94,7 +95,9 @@ def _wait_for(call: Call, ending: Call, child_id: str, codec: Codec) -> Any:
     if isinstance(call.execution, DryPass) and call.execution.seeks:
         raise _end_search(call, call.execution, child_id)
     child = call.execution.writer.unfenced(lambda: family.latest(child_id))
-    if call.execution.dry:
+    if child.result and (call.scope.history or call.path in call.execution.journal.handled.undos):
+        return ending.value_of(child.result, codec)  # A restart has not kept it.
+    if call.execution.dry or call.scope.history:
         if not child.result or child.rolling_back:
             raise call.scope.stop(None)
         return ending.value_of(child.result, codec)
@@ -201,7 +204,7 @@ def check_none_rolled_back(scope: Scope) -> None:
 def _rolled_back_below(run: Run) -> list[Run]:
     """Below a child that has finished. One that is still open stops by itself."""
     found = []
-    rolled_back = Run.objects.filter(family=run.family, rolling_back=True)
+    rolled_back = Run.objects.filter(family=run.family, rolling_back=True, undone_by_saga=False)
     if run.restart_of_id and (since := successors.since_rollback(run)):
         rolled_back = rolled_back.exclude(ended_at__lte=since)
     for each in rolled_back:
@@ -227,9 +230,13 @@ def close_abandoned(run: Run) -> None:
     # Not from the journal, which lacks the calls of items that finished in an earlier pass.
     calls = Checkpoint.objects.of(run).current().children()
     if started := list(calls.values_list("path", flat=True)):
-        results = Checkpoint.objects.of(run).of_kind(Checkpoint.Kind.RESULT)
+        results = Checkpoint.objects.of(run).of_kind(Checkpoint.Kind.RESULT, Checkpoint.Kind.FAILED)
         taken = set(results.values_list("path", flat=True))
-        left = [lineage_of(run, path) for path in started if f"{path}/~result" not in taken]
+        left = [
+            lineage_of(run, path)
+            for path in started
+            if taken.isdisjoint((f"{path}/~result", path + paths.FAILED))
+        ]
         for some in chunks(left):
             which = {"lineage__in": some, "rolling_back": False}
             status.close_children(run, run.worker, "no longer waits for it", **which)
@@ -258,7 +265,8 @@ def tell_parent(child: Run) -> None:
     """
     assert child.parent_id is not None
     with locked(child.parent_id) as parent:
-        starts_over = child.rolling_back and not parent.ended_at and child.restarts.exists()
+        rolled_back = child.rolling_back and not child.undone_by_saga
+        starts_over = rolled_back and not parent.ended_at and child.restarts.exists()
         if starts_over and parent.state == State.RUNNING:
             return  # Its pass has the old result in hand, and stops at its next write.
         if not Run.objects.filter(pk=child.pk, tell_parent=True).update(tell_parent=False):

@@ -24,7 +24,8 @@ def find_record(call: Call) -> None:
     ):
         call.captured = digest([each for each, _ in values])[:8] + digest(values)[:16]
     if name not in scope.namesakes:
-        saved = execution.journal.checkpoints.get(call.path)
+        journal = execution.journal
+        saved = journal.checkpoints.get(call.path) or journal.handled.failures.get(call.path)
         if saved is None or _fits(call, saved):
             return
         scope.namesakes[name] = Namesakes(call)
@@ -55,9 +56,11 @@ class Namesakes:
         self._stem = first.path.removesuffix(f"#{number}")
         self._free: dict[int, Saved] = {}
         self._by_content: defaultdict[tuple[str, str], deque[int]] = defaultdict(deque)
-        while kind := journal.kind_at(self.path(number)):
-            if kind == Checkpoint.Kind.STEP:
-                saved = self._free[number] = journal.checkpoints[self.path(number)]
+        handled = journal.handled
+        while journal.kind_at(path := self.path(number)) or handled.has_exception_at(path):
+            saved = journal.checkpoints.get(path) or handled.failures.get(path)
+            if saved and journal.kind_at(path) in (Checkpoint.Kind.STEP, ""):
+                self._free[number] = saved
                 self._by_content[saved.digest, saved.captured].append(number)
             number += 1
         self._last = number - 1

@@ -91,7 +91,9 @@ def _call_of(child: Run, parent: Run) -> ChildCall | None:
         return None
     adopted = Adoption.objects.of(parent).current().with_key(child_id).order_by("pk")
     at = ChildCall(child_id, adopted.values_list("path", flat=True).last() or first[0], first[1])
-    results = calls.at_paths((f"{at.path}/~result", f"{at.path}/~result/{child_id}"))
+    results = calls.at_paths(
+        [at.path + end for end in ("/~result", f"/~result/{child_id}", paths.FAILED)]
+    )
     items = Item.objects.of(parent).at_paths(at.scopes)
     given_up = items.exclude(skipped_by="") | items.in_state(Item.State.REMOVED)
     return None if results.exists() or given_up.exists() else at

@@ -9,13 +9,14 @@ from ledger.common.text import clean
 from ledger.models import Checkpoint
 from runs.authoring.results import Artifact, Verdict
 from runs.engine.call import Call
-from runs.engine.calls import approval_gate, assume
+from runs.engine.calls import approval_gate, assume, catching
 from runs.models import Run
 from runs.serialization.plain import shown
 
 
 def review(call: Call, draft: object, evidence: Mapping[str, Any]) -> Verdict:
     call.takes([draft.digest if isinstance(draft, Artifact) else draft, evidence])
+    catching.raise_again(call)
     earlier = call.execution.journal.checkpoints.get(call.path)
     # A draft that was sent back stays so when it changes. Only an approval can go stale.
     if earlier and not json.loads(earlier.value)["approved"]:

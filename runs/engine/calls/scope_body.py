@@ -8,7 +8,7 @@ from runs.authoring.errors import NeedsApproval
 from runs.authoring.steps import approval_given
 from runs.engine import failures
 from runs.engine.call import Call
-from runs.engine.calls import approval_gate, assume
+from runs.engine.calls import approval_gate, assume, escapes
 from runs.engine.interrupts import PassYielded
 from runs.engine.rules import orphans
 from runs.engine.scope import Scope
@@ -48,26 +48,36 @@ def enter(scope: Scope, body: Callable[[], str]) -> str:
             raise scope.execution.halt(PassYielded("It goes on with the approval.")) from None
         # The code may have caught an interrupt, its own or an outer scope's, and skipped work.
         scope.raise_if_stopped()
-        if scope.held and not scope.execution.dry:
+        if scope.execution.journal.handled.exists and not scope.execution.run.rolling_back:
+            escapes.check_undos_reached(scope)
+        if scope.held and not (scope.execution.dry or scope.cancelled or scope.cancel_reason):
             assume.check(scope, on_resume_only=True)
         if scope.ahead and scope.skip_reason is None:
             scope.pass_by(scope.writes_ahead())
     except BaseException as error:
-        # If the code caught an interrupt and raised something else, the interrupt counts.
-        if not failures.is_shutdown(error):
-            if scope.stopped:
-                if scope.withheld and scope.stopped.blocker is None:
-                    scope.stopped.blocker = orphans.blocker_for(scope)
-                raise scope.stopped from None
-            scope.raise_if_stopped()
-            if not scope.execution.dry:
-                # The code may have failed over a recorded value that no longer holds.
-                for each in scope.chain:
-                    assume.check(each, on_resume_only=True)
-        raise failures.stop_for(itself, error) from None
+        raise _instead_of(itself, error) from None
     finally:
         approval_given.reset(token)
     return stored
+
+
+def _instead_of(itself: Call, error: BaseException) -> BaseException:
+    """What to raise for an exception that has left a scope's function."""
+    if failures.is_shutdown(error):
+        return error
+    scope = itself.scope
+    # If the code caught an interrupt and raised something else, the interrupt counts.
+    if scope.stopped:
+        if scope.withheld and scope.stopped.blocker is None:
+            scope.stopped.blocker = orphans.blocker_for(scope)
+        return scope.stopped
+    scope.raise_if_stopped()
+    trouble = escapes.trouble_in(scope, error)
+    if not (scope.execution.dry or (trouble and escapes.is_final(scope, trouble))):
+        # The code may have failed over a recorded value that no longer holds.
+        for each in scope.chain:
+            assume.check(each, on_resume_only=True)
+    return escapes.leave(itself, trouble) if trouble else failures.stop_for(itself, error)
 
 
 def _itself(scope: Scope) -> Call:

@@ -9,7 +9,7 @@ from runs.authoring.errors import NeedsApproval
 from runs.authoring.steps import NO_DEFAULT, StepOptions, approval_given, options_of
 from runs.engine import failures
 from runs.engine.call import Call
-from runs.engine.calls import approval_gate, assume, namesakes
+from runs.engine.calls import approval_gate, assume, catching, namesakes
 from runs.engine.invocation import invoke
 from runs.serialization import aftermath, envelope
 from runs.serialization.codec import Codec, codec_of
@@ -21,6 +21,7 @@ def run_step(
     call.takes([*args, kwargs] if kwargs else args, fn)
     call.given, codec = (args, kwargs), codec_of(fn)
     namesakes.find_record(call)
+    catching.raise_again(call)
     if saved := call.saved():
         if saved.value.startswith(envelope.START):
             aftermath.replay(saved.value, fn, args, kwargs)

@@ -52,6 +52,7 @@ def check_shared_writes(root: Scope) -> None:
         _begun(row.scope, row.path, row.name, row.item_key, row.digest) | {"can_make": True}
         for row in journal.adoptions.values()
         if row.undone_at and row.once and not journal.is_waived(GAP, row.path, row.digest)
+        if not journal.handled.is_taken_back(row.path)
     ]
     if calls:
         message = (
@@ -160,7 +161,10 @@ def _dropped_writes(execution: Pass) -> Iterator[CallDetail]:
     )
     asked = Approval.objects.of(execution.run).of_kind(Approval.Kind.EFFECT)
     begun: list[CallDetail] = []
-    for row in tried.writes().defer("attempts", "arguments"):
+    rows = list(tried.writes().defer("attempts", "arguments"))
+    told = Checkpoint.objects.of(execution.run).of_kind(*Checkpoint.HANDLED)
+    handled = set(map(paths.call_of, told.values_list("path", flat=True))) if rows else set()
+    for row in (each for each in rows if each.path not in handled):
         made = effects.happened().filter(item_key=row.item_key)
         if not made.filter(label=row.label, digest=row.digest).exists():
             begun.append(_begun(row.scope, row.path, row.name, row.item_key, row.digest))

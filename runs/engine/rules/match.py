@@ -46,6 +46,8 @@ def _answers(adoption: Adoption, write: WriteCall) -> bool:
     call = write.call
     if adoption.digest != call.digest or not write.made(adoption):
         return False
+    if call.execution.journal.handled.is_taken_back(call.path):
+        return True
     if adoption.undone_at:
         return call.execution.journal.is_waived(Waiver.Kind.GAP, call.path, call.digest)
     if adoption.once:

@@ -14,6 +14,7 @@ from django.db import connections
 
 from ledger.common.chunks import chunks
 from ledger.errors import Refused
+from runs.authoring.effects import EffectDefinition
 from runs.engine.basis import Held
 from runs.engine.interrupts import DatabaseLost, LeaseLost
 from runs.engine.journal import Journal
@@ -87,6 +88,10 @@ class Surveys:
             if key not in self._held:
                 self._held[key] = self._make(parent, runs_steps=False, seeks=child_id).held_there
             return self._held[key]
+
+    def definitions(self) -> dict[str, EffectDefinition[..., Any]]:
+        """The effect that each recorded write of this run is called with, by path."""
+        return self._make(self._execution.run, runs_steps=False).definitions
 
     def relatives(self, ledgers: Collection[int]) -> dict[int, Run]:
         for some in chunks([each for each in ledgers if each not in self._relatives]):

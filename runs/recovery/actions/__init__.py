@@ -3,6 +3,7 @@
 from runs.recovery.actions.adopt import Adopt
 from runs.recovery.actions.answer import Answer
 from runs.recovery.actions.base import Action
+from runs.recovery.actions.cancel import Cancel
 from runs.recovery.actions.catch_up import CatchUp
 from runs.recovery.actions.change_rule import ChangeRule
 from runs.recovery.actions.close_partial import ClosePartial
@@ -29,7 +30,8 @@ ACTIONS: dict[str, Action] = {
     for action in (
         *(Resume(), Retry(), Verify(), Refresh(), Pause(), Replay()),
         *(Answer(), ReplaceInput(), KeepFrozen(), Skip(), Adopt()),
-        *(CatchUp(), UndoShared(), ConfirmEffect(), ClosePartial(), Terminate(), Restart()),
+        *(CatchUp(), UndoShared(), ConfirmEffect(), ClosePartial()),
+        *(Cancel(), Terminate(), Restart()),
         *(RepeatEffect(), ChangeRule(), Override(), RollBack(), Discard()),
     )
 }

@@ -102,7 +102,7 @@ def _overriding(facts: Facts, stopped: Stopped, request: Request) -> Option | No
         for change in detail.get("changes", ())
     ]
     if stopped.path.startswith("~undo/") and "key" not in detail:
-        return Option(f"Gives up on {stopped}, and rolls back the rest.", lost=["The write stays."])
+        return Option(f"Gives up on {stopped}, and undoes the rest.", lost=["The write stays."])
     if stopped.cause in (Cause.CHANGED_EFFECT, Cause.CHANGED_CALL) and "now" in detail:
         summary = f"Keeps the recorded result of {stopped}, though its arguments have changed."
         lost = ["The new arguments have no effect."]

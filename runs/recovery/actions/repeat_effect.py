@@ -61,7 +61,7 @@ def is_repeatable(facts: Facts, write: Written) -> bool:
     stopped = facts.blocker_of(write)
     if write.loose or (facts.rolling_back and not write.is_undo) or stopped is None:
         return False
-    if facts.running and not stopped.is_stuck:
+    if stopped.detail.get("to_undo") or (facts.running and not stopped.is_stuck):
         return False
     unknown = stopped.cause in causes.UNKNOWN and not stopped.detail.get("changed")
     return (unknown and write.is_open) or stopped.cause in causes.ANOTHER_WRITE

@@ -2,6 +2,7 @@
 
 from ledger.common.text import counted
 from ledger.models import Checkpoint
+from runs.lifecycle import anew
 from runs.recovery import queries
 from runs.recovery.actions.base import Action
 from runs.recovery.context import ActionContext
@@ -37,5 +38,9 @@ class Replay(Action):
         if start := queries.replay_start(context.run, context.request, context.facts.stopped):
             queries.after(Checkpoint.objects.steps(), start, context.request).supersede(
                 f"{context.by} replayed from {start}"
+            )
+            failures = Checkpoint.objects.of_kind(Checkpoint.Kind.FAILED)
+            anew.after_replay(
+                context.run, queries.after(failures, start, context.request), "it was replayed"
             )
         context.enter_everything_again()

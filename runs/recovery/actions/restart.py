@@ -26,6 +26,8 @@ class Restart(Action):
             raise Unavailable("An undo may or may not have happened. Settle that first.")
         wrote = facts.happened + facts.unknown
         kept = [f"{counted(wrote, 'write')} that happened or may have."] if wrote else []
+        if facts.failure_caught:
+            kept.append("All that its parent did in its place. The parent does not follow it.")
         again = []
         if facts.children and facts.rolling_back:
             again.append(
@@ -44,7 +46,9 @@ class Restart(Action):
             lost=["Open approvals, and the skips of operators."],
             needs=("input",),
             terms=[("Writes inherited", f"{wrote:,}"), *change_terms(facts, request)],
-            tier=3 if wrote or facts.children or touches_a_rule(facts, request) else 2,
+            tier=3
+            if wrote or facts.children or facts.failure_caught or touches_a_rule(facts, request)
+            else 2,
         )
 
     def apply(self, context: ActionContext) -> None:

@@ -119,7 +119,7 @@ def test_to_say_that_a_write_did_not_happen_takes_a_reviewer(engine, books):
     books.lose_request()
     run = engine.play(posting(books.effect(lookup=False)))
     unaided = [name for name, o in engine.options(run).items() if o.available and o.tier < 3]
-    assert unaided == ["pause", "confirm_effect", "terminate"]
+    assert unaided == ["pause", "confirm_effect", "cancel", "terminate"]
 
     engine.request(run, "repeat_effect")
     assert (engine.settle(run).state, books.values) == ("awaiting_approval", [])

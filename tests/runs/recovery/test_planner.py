@@ -30,7 +30,7 @@ def advice(facts):
 
 
 IN_DOUBT = {"writes": (write(can_verify=True),), "unknown": 1}
-ALWAYS = {"pause": 1, "terminate": 2, "restart": 2, "discard": 3}
+ALWAYS = {"pause": 1, "cancel": 2, "terminate": 2, "restart": 2, "discard": 3}
 
 
 @pytest.mark.parametrize(

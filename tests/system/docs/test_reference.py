@@ -15,6 +15,7 @@ from tests.system.docs.samples import ROOT, blocks
 
 PAGES = ("README.md", "docs/workflows.md", "docs/limits.md", "docs/values.md")
 PAGES += ("docs/changes.md", "docs/once.md")
+PAGES += ("docs/falling-back.md", "docs/sagas.md")
 SAMPLES = [block for page in PAGES for block in blocks(page) if block.language == "python"]
 
 
@@ -34,6 +35,20 @@ def test_a_sample_ends_as_the_manual_says(engine, monkeypatch, sample):
     assert run.state == state, run.summary
     if result:
         assert readable(run.result) == json.loads(result)
+
+
+def test_the_cancelled_sample_cleans_up(engine, monkeypatch):
+    module = types.ModuleType("sample")
+    monkeypatch.setitem(sys.modules, "sample", module)
+    exec(blocks("docs/sagas.md")[-1].code, vars(module))
+
+    try:
+        run = engine.recover(engine.run(module.deliver), "cancel")
+    finally:
+        del registry["deliver"]
+
+    assert run.state == "failed_closed"
+    assert module.sent == ["charged 30", "refunded 30", "Your order is cancelled."]
 
 
 def test_the_operators_guide_covers_every_cause_and_action():

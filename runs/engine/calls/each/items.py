@@ -16,11 +16,11 @@ from runs.authoring.errors import WorkflowMistake
 from runs.authoring.results import Results
 from runs.engine.call import Call
 from runs.engine.calls import assume, scope_body
-from runs.engine.calls.each import batches
+from runs.engine.calls.each import batches, winding_down
 from runs.engine.calls.each.breaker import Breaker
-from runs.engine.calls.each.entries import Entry, KeyOf, entries_of
+from runs.engine.calls.each.entries import Entry, KeyOf, entries_of, realign
 from runs.engine.calls.each.outer_state import Snapshot
-from runs.engine.interrupts import PassYielded, RunFailed, ScopeSuspended
+from runs.engine.interrupts import ItemGaveUp, PassYielded, RunFailed, ScopeSuspended
 from runs.engine.journal import SavedItem
 from runs.engine.passes import DryPass, Pass
 from runs.engine.rules import closing
@@ -58,12 +58,18 @@ def run_each(
     for entry in entries if branches else ():
         entry.is_branch = True
     writes = by_item(call.scope.ahead.pop(call.path, ()), call.path)
-    batches.reconcile(call, entries, writes)
 
     def enter(entry: Entry, by: Pass) -> tuple[Scope, Callable[[], str]]:
         scope = _scope_of(call, by, entry, writes.get(entry.path, []))
         return scope, lambda: codec_for(entry.item).dumps(body(scope, entry.item))
 
+    if call.scope.history or winding_down.is_due(call, entries):
+        realign(call.path, entries, execution.journal.items.pop(call.path), writes)
+        call.scope.ahead[call.path] = [each for group in writes.values() for each in group]
+        if call.scope.history and not winding_down.record_of(call):
+            return _recall(call, entries, enter, codec_for)
+        raise _wind_down(call, entries, enter)
+    batches.reconcile(call, entries, writes)
     if isinstance(execution, DryPass):
         _replay(call, execution, entries, enter)
         return batches.results_of(call, entries, codec_for)
@@ -83,11 +89,73 @@ def run_each(
         queue: Iterable[Entry] = _between_replays(call, entries, enter) if replays else todo
         queue = list(queue) if threads > 1 else queue
         _work_through(call, queue, lambda entry: _run_item(call, entry, enter, breaker), threads)
+    if winding_down.record_of(call):
+        call.scope.raise_if_stopped()
+        states = (entry.saved.state for entry in entries if entry.saved)
+        winding_down.release_items(call, any_entered=any(s in Item.UNFINISHED for s in states))
+        call.scope.ahead[call.path] = [each for group in writes.values() for each in group]
+        raise winding_down.finish(call, any_unfinished=False)
     breaker.trip_if_due()
     if not all(entry.saved and entry.saved.is_finished(epoch) for entry in todo):
         call.scope.raise_if_stopped()
         raise call.scope.stop(None)
     return batches.results_of(call, entries, codec_for)
+
+
+def _wind_down(call: Call, entries: list[Entry], enter: Enter) -> BaseException:
+    scope, record = call.scope, winding_down.record_of(call)
+    left = [each for each in entries if each.saved and each.saved.state in Item.UNFINISHED]
+    is_over = bool(record and record["finished"])
+    if not (is_over or call.execution.dry):
+        winding_down.release_items(call, any_entered=False)
+    _look_back(call, entries if is_over or call.execution.dry else _but(entries, left), enter)
+    if not is_over:
+        scope.require_live_pass()
+        begun, breaker = winding_down.under_way(call, entries), Breaker(call, None, ())
+        scope.moved_on()
+        scope.halting = winding_down.why(call)
+        try:
+            for entry in begun:
+                scope.raise_if_stopped()
+                _run_item(call, entry, enter, breaker)
+        finally:
+            scope.halting = ""
+        if any(each.saved and each.saved.state in Item.UNFINISHED for each in begun):
+            return scope.stop(None)
+    return winding_down.finish(call, any_unfinished=bool(left))
+
+
+def _but(entries: list[Entry], others: list[Entry]) -> list[Entry]:
+    skipped = {each.path for each in others}
+    return [each for each in entries if each.path not in skipped]
+
+
+def _recall(
+    call: Call, entries: list[Entry], enter: Enter, codec_for: Callable[[Any], Codec]
+) -> Results[Any]:
+    """A batch of a saga that was undone gives the results that it gave then."""
+    _look_back(call, entries, enter)
+    if not all(each.saved and each.saved.state in Item.FINISHED for each in entries):
+        raise call.scope.stop(None)
+    return batches.results_of(call, entries, codec_for)
+
+
+def _look_back(call: Call, entries: list[Entry], enter: Enter) -> None:
+    """Replay items that will do no more, for what they changed in the code around them and for
+    the effects that they define. Nothing that they lack is a finding."""
+    execution, batch = call.execution, call.execution.journal.batches.get(call.path)
+    if not (execution.dry or (batch and batch.replays)):
+        return
+    dry = execution if isinstance(execution, DryPass) else execution.surveys.of_items()
+    dry.entered.add(call.path)
+    noted = len(dry.unrecorded), len(dry.would_stop)
+    for entry in entries:
+        if entry.saved and entry.saved.reason != winding_down.NOT_BEGUN:
+            scope, body = enter(entry, dry)
+            scope.guessing = True
+            dry.entered.add(entry.path)
+            _replay_item(dry, scope, body)
+    del dry.unrecorded[noted[0] :], dry.would_stop[noted[1] :]
 
 
 def _scope_of(call: Call, execution: Pass, entry: Entry, writes: list[Record]) -> Scope:
@@ -196,12 +264,17 @@ def _watching(call: Call, entries: list[Entry], *, replays: bool) -> Iterator[No
 def _replay_item(execution: DryPass, scope: Scope, body: Callable[[], str]) -> str | None:
     try:
         return scope_body.enter(scope, body)
+    except ItemGaveUp as gave_up:
+        if not scope.finished or scope.is_excused:
+            return None
+        at = scope.last_call or Call(scope, f"{scope.path}/~self", "The item", "")
+        blocker: Blocker | None = at.blocker(Cause.ERROR, f"It would now fail: {gave_up}")
     except RunFailed as close:
         if not (scope.finished or scope.is_excused):
             raise
         execution.halted = None
         at = scope.last_call or Call(scope, f"{scope.path}/~self", "The item", "")
-        blocker: Blocker | None = at.blocker(Cause.ERROR, f"It would end the run: {close}")
+        blocker = at.blocker(Cause.ERROR, f"It would end the run: {close}")
     except ScopeSuspended as stop:
         if stop.scope is not scope:
             raise
@@ -223,6 +296,8 @@ def _work_through(
     def drain() -> None:
         for entry in queue:
             call.scope.raise_if_stopped()
+            if winding_down.record_of(call):
+                return
             work(entry)
 
     def drain_on_thread() -> None:
@@ -265,6 +340,11 @@ def _run_item(call: Call, entry: Entry, enter: Enter, breaker: Breaker) -> None:
     scope, body = enter(entry, execution)
     try:
         result = scope_body.enter(scope, body)
+    except ItemGaveUp as gave_up:
+        scope.skip_reason = winding_down.reason_for(gave_up.error)
+        rows = _change(call.path, entry, _finished(before, scope, ""))
+        winding_down.note_item(call, entry, gave_up.error, rows)
+        return
     except ScopeSuspended as stop:
         if stop.scope is not scope:
             raise

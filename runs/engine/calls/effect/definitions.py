@@ -13,6 +13,7 @@ from ledger.models import Effect
 from runs.authoring.effects import EffectDefinition
 from runs.authoring.identity import find_effect, is_from_factory
 from runs.engine.passes import DryPass, Pass
+from runs.engine.scope import Scope
 from runs.models import Run
 
 
@@ -24,10 +25,13 @@ class Definitions:
         found = find_effect(effect)
         if (found and not found.belongs_to_a_run) or not is_from_factory(effect.source):
             return found
-        own = self._reached.get((undoes or effect).path)
+        own = self._called_at((undoes or effect).path)
         if own and undoes:
             own = own.compensation
         return own if own and own.made(effect) else None
+
+    def _called_at(self, path: str) -> EffectDefinition[..., Any] | None:
+        return self._reached.get(path)
 
     @cached_property
     def _reached(self) -> dict[str, EffectDefinition[..., Any]]:
@@ -37,3 +41,19 @@ class Definitions:
         execution = DryPass(run, runs_steps=False)
         self._play(execution)
         return execution.definitions
+
+
+class DefinitionsInPass(Definitions):
+    """For a workflow that undoes its own writes. Only those of items need a dry pass."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._own = {path: each for calls in scope.written.values() for path, _, each in calls}
+
+    def _called_at(self, path: str) -> EffectDefinition[..., Any] | None:
+        own = self._own.get(path)
+        return own if isinstance(own, EffectDefinition) else self._reached.get(path)
+
+    @cached_property
+    def _reached(self) -> dict[str, EffectDefinition[..., Any]]:
+        return self._scope.execution.surveys.definitions()

@@ -4,11 +4,11 @@ from typing import Any
 
 from approvals.models import Approval
 from ledger.models import Adoption, Effect
-from runs.authoring.errors import CredentialUnavailable
+from runs.authoring.errors import CredentialUnavailable, WorkflowMistake
 from runs.authoring.identity import CAPTURED
 from runs.authoring.secrets import Secret
 from runs.engine import failures
-from runs.engine.calls import assume, children, parents
+from runs.engine.calls import assume, catching, children, parents
 from runs.engine.calls.effect import (
     evidence,
     once,
@@ -47,7 +47,15 @@ def run_effect(write: Write) -> Any:
         _spell_as_recorded(write, effect)
     found: Effect | Adoption | None = match.begin(write.described) if execution.is_resume else None
     if found is None:
+        catching.raise_again(call)
         call.scope.ahead.pop(call.path, None)
+        if effect and _was_taken_back(write, effect):
+            return _old_result(write, effect)
+        if not (effect or write.undoes) and (label := write.definition.undoes_label):
+            raise WorkflowMistake(
+                f"{write.definition.label} is the undo of {label}, and needs that write's key and "
+                "result. Call run.undo with the name of the write."
+            )
     if execution.dry:
         return _dry_result(write, found or effect)
     if found or (effect and effect.is_in_place and not permission.approved_repeat(write, effect)):
@@ -56,11 +64,29 @@ def run_effect(write: Write) -> Any:
         if call.prior:
             call.scope.moved_on()
         return result
+    call.scope.require_live_pass()
     result = _result(write, _bring_about(write, effect))
     if effect:
         match.answer(call, effect.key)
     call.scope.moved_on()
     return result
+
+
+def _was_taken_back(write: Write, effect: Effect) -> bool:
+    """Whether the workflow itself has undone the write, or is doing so."""
+    records = write.call.execution.journal.handled
+    if not records.exists or effect.state != Effect.State.HAPPENED:
+        return False
+    return bool(write.call.scope.history or effect.path in records.undos)
+
+
+def _old_result(write: Write, effect: Effect) -> Any:
+    call, execution = write.call, write.call.execution
+    match.answer(call, effect.key)
+    if isinstance(execution, DryPass):
+        execution.definitions[call.path] = write.definition
+    execution.report.note("reused", call)
+    return outcome.stored_result(write, effect)
 
 
 def _spell_as_recorded(write: Write, effect: Effect | None) -> None:
@@ -128,6 +154,8 @@ def _examine(write: Write, effect: Effect) -> tuple[Effect, Approval | None]:
 def _send(write: Write, effect: Effect | None, repeat: Approval | None) -> Effect | Adoption | None:
     """Make one attempt. `None` means that none was made, because the facts changed first."""
     call = write.call
+    if call.scope.cancel_reason and not (write.undoes or repeat or (effect and effect.is_open)):
+        raise call.scope.stop(None)  # It did not happen, so the cancel takes its place.
     write.check_signature()
     keeps_key = effect is not None and permission.keeps_key(write, effect)
     claim = None

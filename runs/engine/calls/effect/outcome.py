@@ -9,7 +9,7 @@ from runs.authoring import errors
 from runs.engine import failures
 from runs.engine.calls.effect import permission, resend_rules, unknown
 from runs.engine.calls.effect.write import Write
-from runs.engine.interrupts import RunFailed, ScopeSuspended
+from runs.engine.interrupts import ScopeSuspended
 from runs.engine.rules import match
 from runs.models.causes import Cause
 from runs.serialization import aftermath, envelope
@@ -22,6 +22,11 @@ def result_of(write: Write, effect: Effect) -> Any:
     call = write.call
     if call.execution.is_resume or call.execution.run.restored_at:
         match.check(write.described, effect, write.terms)
+    return stored_result(write, effect)
+
+
+def stored_result(write: Write, effect: Effect) -> Any:
+    call = write.call
     why = next((a["detail"] for a in reversed(effect.attempts) if "detail" in a), "")
     if effect.result is not None:
         try:
@@ -47,8 +52,8 @@ def after_failure(write: Write, effect: Effect, error: BaseException) -> Effect:
     elif effect.is_open:
         doubt = unknown.look_up(call, definition, effect, write.undoes)
         effect = doubt.effect
-        if isinstance(error, errors.FailClosed):
-            raise call.execution.halt(RunFailed(failures.describe(error)))
+        if isinstance(error, errors.FailClosed) and not call.scope.undoing:
+            raise failures.close(call, error)
         if effect.state == Effect.State.HAPPENED:
             return effect
         if effect.is_open and not _may_back_off_in_doubt(write, effect, error):

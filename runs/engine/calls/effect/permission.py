@@ -51,6 +51,8 @@ def may_resend(write: Write, effect: Effect) -> bool:
     call, last = write.call, made[-1]
     if not write.is_recorded_as(effect) or effect.undone_at or is_asked_for(write):
         return True
+    if effect.attempts[-1].get("set_aside"):
+        return True
     if last["started"] < call.execution.run.created_at.timestamp():
         return True  # made before a restart, which is a person's word to try again
     if call.prior and call.prior.cause in (Cause.APPROVAL, Cause.CREDENTIAL, Cause.PARENT):
@@ -61,6 +63,8 @@ def may_resend(write: Write, effect: Effect) -> bool:
 def keeps_key(write: Write, effect: Effect) -> bool:
     """Whether the next attempt is at the same write. If not, it gets a row and a key of its own."""
     if effect.state == Effect.State.HAPPENED or not write.is_recorded_as(effect):
+        return False
+    if effect.attempts[-1].get("set_aside") and not effect.is_open:
         return False
     made = resend_rules.made(effect.attempts)
     spent = bool(made) and made[-1].get("key_spent", False)

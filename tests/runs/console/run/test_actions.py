@@ -66,6 +66,7 @@ CASES = {
     "undo_shared": (stopped_by("relied_on"), {}, "failed_closed", []),
     "confirm_effect": (lost, {"result-value": "2"}, "recovered", BOTH),
     "close_partial": (refused, {}, "partial_complete", ["INV-1"]),
+    "cancel": (refused, {}, "failed_closed", ["INV-1"]),
     "terminate": (refused, {}, "failed_closed", ["INV-1"]),
     "restart": (named("broken"), {"input-text": "Another"}, "failed_closed", []),
     "repeat_effect": (lost, {}, "recovered", [*BOTH, "INV-2"]),

@@ -1,0 +1,50 @@
+"""Asks the workflow to stop, and lets it clean up first."""
+
+from ledger.common.text import clean, counted
+from runs.lifecycle import cancelling
+from runs.recovery.actions.base import Action
+from runs.recovery.context import ActionContext
+from runs.recovery.facts import Facts
+from runs.recovery.options import Option, Request, Unavailable, need_open
+
+
+class Cancel(Action):
+    name, label, tier = "cancel", "Cancel", 2
+    on_runs = whole_run = urgent = True
+
+    def plan(self, facts: Facts, request: Request) -> Option:
+        need_open(facts)
+        if facts.rolling_back:
+            raise Unavailable("The run is being rolled back.")
+        if facts.cancelling:
+            raise Unavailable("It is being cancelled already. To end it at once, terminate it.")
+        writes = [
+            *facts.in_place,
+            *((f"{label} in a child run", count, can) for label, count, can in facts.below),
+        ]
+        lost = ["All that the workflow has not yet reached, and approvals that it waits for."]
+        if left := facts.items.get("pending", 0) + facts.items.get("failed", 0):
+            lost.append(f"{counted(left, 'unfinished item')}.")
+        if facts.children:
+            lost.append("Any child run that is still open. Each is cancelled too.")
+        lost += [
+            f"{count:,} of {label}, if a saga or the workflow's own clean-up undoes it."
+            for label, count, can in writes
+            if can
+        ]
+        first = " Writes in doubt are settled first." if facts.unknown else ""
+        return Option(
+            "Tells the workflow to stop at its wait or next call. It cleans up as its code says, "
+            f"which may send writes and undos, and the run then ends for good.{first}",
+            kept=[
+                "The ledger.",
+                *(f"{n:,} of {label}, which has no undo." for label, n, can in writes if not can),
+            ],
+            lost=lost,
+        )
+
+    def apply(self, context: ActionContext) -> None:
+        reason = context.request.reason.strip()
+        stop = "" if reason.endswith((".", "!", "?")) else "."
+        note = clean(f"{context.by} cancelled it. Reason: {reason}{stop}", 1500)
+        cancelling.cancel(context.run, context.user, note)

@@ -1,0 +1,180 @@
+"""The action `cancel`, and `Cancelled`."""
+
+import pytest
+
+from approvals.models import Approval
+from ledger.errors import Refused
+from ledger.models import Item
+from runs.engine import forecast
+from runs.lifecycle.signals import send_signal
+from runsconsole import Cancelled, NotSent, Rejected, workflow
+from tests.runs.engine.handling.test_sagas import booking, net
+
+STOPS = {
+    "sleep": lambda run, books: run.sleep("Nap", 1000),
+    "signal": lambda run, books: run.wait_for("go", 1000),
+    "any signal": lambda run, books: run.wait_any("Carrier", "a", "b"),
+    "question": lambda run, books: run.ask("Size", int),
+    "review": lambda run, books: run.review("Check", "draft"),
+    "approval": lambda run, books: run.effect("Car", books.effect("Car", approval=True), "car"),
+    "error": lambda run, books: run.step("Divide", divmod, 1, 0),
+    "credential": lambda run, books: run.secret("missing"),
+    "branches": lambda run, books: run.gather(
+        "Both", a=lambda b: b.wait_for("a"), b=lambda b: b.step("Divide", divmod, 1, 0)
+    ),
+}
+
+
+@pytest.mark.parametrize("stop", STOPS)
+def test_a_cancel_reaches_every_stop_and_the_code_cleans_up(engine, books, post, mail, stop):
+    def flow(run):
+        try:
+            booking(post, lambda run: STOPS[stop](run, books))(run)
+        except Exception:
+            return "hidden"
+        finally:
+            run.sleep("Settle", 5)
+            run.effect("Tell", mail, "told")
+
+    run = engine.recover(engine.play(flow), "cancel", "Not wanted")
+    assert (run.cause, forecast.rehearse(run)) == ("timer", [])
+    run = engine.after(6, run)
+
+    assert (run.state, net(books)) == ("failed_closed", ["before", "told"])
+    assert run.summary == (
+        "operator cancelled it. Reason: Not wanted. 2 writes undone. Still in place: Tell, Before."
+    )
+    assert not Approval.objects.live().exists()
+
+
+def test_a_run_that_has_cleaned_up_everything_needs_nobody(engine, books, post):
+    def flow(run):
+        with run.saga():
+            run.effect("Pay", post, 1)
+            run.wait_for("go")
+
+    run = engine.recover(engine.recover(engine.play(flow), "pause"), "cancel")
+    assert (run.state, run.next_action, net(books)) == ("failed_closed", "", [])
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize(
+    ("path", "made"), [("Flight", ["before", "flight"]), ("Hotel", ["before", "flight", "hotel"])]
+)
+def test_a_running_run_finishes_its_write_and_then_undoes_the_block(
+    engine, books, post, path, made
+):
+    run = engine.start(booking(post, lambda run: None))
+    with engine.at("after_intent", lambda: engine.request(run, "cancel"), path):
+        run = engine.settle(run)
+    assert (run.state, books.values, net(books)) == ("failed_closed", made, ["before"])
+
+
+def test_a_cancel_reaches_a_stop_that_the_running_pass_makes(engine, books, post):
+    books.fail(Rejected("No."), value="hotel")
+    run = engine.start(booking(post, lambda run: None))
+    with engine.at("after_intent", lambda: engine.request(run, "cancel"), "Hotel"):
+        run = engine.settle(run)
+    assert (run.state, net(books), len(books.calls)) == ("failed_closed", ["before"], 4)
+
+
+@pytest.mark.parametrize("lands", [True, False])
+def test_a_write_in_doubt_is_settled_first_and_not_sent_again(engine, books, post, lands):
+    books.fail(TimeoutError(), value="hotel", lands=lands)
+    books.lookup_down = True
+    run = engine.recover(engine.play(booking(post, lambda run: run.wait_for("go"))), "cancel")
+    assert (run.cause, books.reversed) == ("unknown_effect", [])
+
+    books.heal()
+    assert (engine.recover(run, "verify").state, net(books)) == ("failed_closed", ["before"])
+    assert books.values.count("hotel") == lands
+
+
+def test_a_cancel_does_not_interrupt_an_undo(engine, books, post):
+    def flow(run):
+        booking(post, lambda run: run.wait_for("go", 5))(run)
+
+    run = engine.play(flow)
+    books.fail(NotSent("Down."), value="flight")
+    with engine.at("after_send", lambda: engine.request(run, "cancel")):
+        run = engine.after(6, run)
+    assert (run.state, books.reversed) == ("failed_closed", ["hotel", "flight"])
+
+
+def test_it_is_raised_at_the_same_place_on_every_pass(engine, books, post):
+    places = []
+
+    def flow(run):
+        try:
+            place = "step"
+            run.step("Load", int)
+            place = "wait"
+            run.wait_for("go")
+            place = "write"
+            run.effect("Pay", post, 1)
+        except Cancelled:
+            places.append(place)
+            run.wait_for("done")
+        return "swallowed"
+
+    run = engine.recover(engine.play(flow), "cancel")
+    with pytest.raises(Refused, match="cancelled already"):
+        engine.request(run, "cancel")
+    send_signal(run.pk, "go")
+    engine.recover(engine.settle(run), "replay")
+    send_signal(run.pk, "done")
+
+    assert (engine.settle(run).state, set(places), books.values) == ("failed_closed", {"wait"}, [])
+
+
+@pytest.mark.parametrize("parallel", [1, 3])
+def test_no_further_item_begins_and_each_raises_when_all_have_unwound(
+    engine, books, post, parallel
+):
+    def line(item, n):
+        with item.saga():
+            item.effect("Reserve", post, n)
+            item.wait_for("go")
+
+    def flow(run):
+        try:
+            run.each("Lines", range(30), line, parallel=parallel)
+        finally:
+            left = run.step("Count", lambda: len(net(books)))
+            run.each("Tell", "ab", lambda item, x: item.effect("Tell", post, f"{x}{left}"))
+
+    run = engine.start(flow)
+    with engine.at("after_intent", lambda: engine.request(run, "cancel"), "[4]/Reserve"):
+        run = engine.settle(run)
+
+    assert (run.state, net(books)) == ("failed_closed", ["a0", "b0"])
+    assert len(books.reversed) == 5 or parallel > 1
+    reasons = Item.objects.filter(batch="Lines").values_list("reason", flat=True)
+    assert sum(each.startswith("It was cancelled") for each in reasons) == len(books.reversed)
+    assert not Item.objects.unfinished().exists()
+
+
+def test_children_unwind_before_their_parent(engine, books, post):
+    @workflow("low")
+    def low(run):
+        with run.saga():
+            run.effect("Low", post, "low")
+            run.wait_for("go")
+
+    middle = workflow("middle")(lambda run: (run.effect("Mid", post, "mid"), run.child("Low", low)))
+    run = engine.play(booking(post, lambda run: run.catching().child("Middle", middle)))
+
+    assert engine.recover(run, "cancel").state == "failed_closed"
+    assert books.reversed == ["low", "mid", "hotel", "flight"]
+
+
+def test_a_cancel_ends_a_run_that_stopped_at_an_undone_saga(engine, books, post):
+    run = engine.after(6, engine.play(booking(post, lambda run: run.wait_for("go", 5))))
+    assert engine.recover(run, "cancel").state == "failed_closed"
+    assert (books.values, books.reversed) == (["before", "flight", "hotel"], ["hotel", "flight"])
+
+
+def test_a_restart_of_a_cancelled_run_does_the_work_again(engine, books, post):
+    run = engine.recover(engine.play(booking(post, lambda run: run.wait_for("go"))), "cancel")
+    engine.recover(run, "restart")
+    assert (run.restarts.get().cause, net(books)) == ("signal", ["before", "flight", "hotel"])
