@@ -89,7 +89,7 @@ def create(workflow: Workflow[Any], stored: str, actor: audit.Actor, **fields: A
     ledger.seal()
     fields["goal"] = clean(fields.get("goal") or workflow.goal, 1000)
     fields.setdefault("lineage", uuid.uuid4())
-    fields["digest_key"] = _digest_key(fields.get("restart_of") or fields.get("parent"))
+    fields.setdefault("digest_key", _digest_key(fields.get("restart_of") or fields.get("parent")))
     run = Run(
         ledger=ledger,
         workflow=workflow.name,
@@ -100,8 +100,9 @@ def create(workflow: Workflow[Any], stored: str, actor: audit.Actor, **fields: A
         changed_at=now,
         **admission.columns(workflow, stored) | fields,
     )
+    said = f"Started turn {run.turn:,}." if run.chain else "Started the run."
     states, data = ("", State.QUEUED), {"auto": run.auto}
-    event = audit.next_event(ledger, actor, "started", "Started the run.", states=states, data=data)
+    event = audit.next_event(ledger, actor, "started", said, states=states, data=data)
     budgets = [
         Budget(ledger=ledger, name=name, limit=str(limit))
         for name, limit in workflow.budgets.items()
@@ -156,7 +157,7 @@ def _started_with(key: str, asked: Any) -> Run | None:
             f"The key {key!r} already started run {run_id}, which has ended and been deleted. "
             "To do its work again, give a new key."
         )
-    if (scheme := digests.find(run.digest_key)) is None:
+    if (scheme := digests.find(run.key_of_start_digest)) is None:
         raise Refused(
             f"The key {key!r} already started run {run.id}. Its input cannot be compared, as it "
             "began under a secret key that is not in RUNSCONSOLE_FIELD_KEY_FALLBACKS."

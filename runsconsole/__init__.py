@@ -17,6 +17,7 @@ from runs.authoring.errors import (
     Retryable,
     TimedOut,
 )
+from runs.authoring.progress import progress
 from runs.authoring.results import Artifact, Results, Skipped, Verdict
 from runs.authoring.secrets import Secret
 from runs.authoring.sensitive import Sensitive
@@ -51,6 +52,7 @@ __all__ = [
     "Workflow",
     "approved",
     "effect",
+    "progress",
     "step",
     "storable",
     "transactional",

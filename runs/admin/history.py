@@ -27,7 +27,7 @@ class RunAdmin(History):
         *("id", "workflow", "title", "goal", "state", "next_action", "cause", "summary"),
         *("start_key", "started_by", "created_at", "ended_at", "input", "result"),
     )
-    fields = ("records", *exported, "auto", "owner", "parent", "restart_of")
+    fields = ("records", *exported, "auto", "owner", "parent", "restart_of", "turn", "continued_as")
 
     @admin.display(description="Its records")
     def records(self, run: Run) -> str:

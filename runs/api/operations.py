@@ -4,7 +4,8 @@ rightly hold, such as half a character. The declared shapes are for the OpenAPI 
 from uuid import UUID
 
 from django.http import JsonResponse
-from django.urls import reverse
+from django.urls import register_converter, reverse
+from django.urls.converters import StringConverter
 from ninja import Header, Query, Router
 
 from runs.api import requests
@@ -13,6 +14,12 @@ from runs.client import commands, queries, records, schema
 from runs.handoff.schema import Handoff, RunBrief
 from runs.starting import MAX_KEY
 
+
+class _IdOrKey(StringConverter):
+    regex = "key:.+|[^/]+"
+
+
+register_converter(_IdOrKey, "runsconsole_run")
 router = Router()
 
 
@@ -35,62 +42,73 @@ def list_runs(request: ApiRequest, query: Query[requests.RunQuery]) -> JsonRespo
     return JsonResponse(queries.list_runs(user=request.auth, **query.checked(request)))
 
 
-@router.get("/runs/{run_id}", response=Handoff, url_name="run")
-def show_run(request: ApiRequest, run_id: UUID) -> JsonResponse:
-    """The hand-off: where the run stands, what is done, and what is safe next."""
-    return JsonResponse(queries.show(run_id, user=request.auth))
-
-
-@router.get("/runs/{run_id}/ledger", response=schema.ItemPage)
-def list_items(request: ApiRequest, run_id: UUID, query: Query[requests.ItemQuery]) -> JsonResponse:
+@router.get("/runs/{runsconsole_run:run_id}/ledger", response=schema.ItemPage)
+def list_items(
+    request: ApiRequest, run_id: requests.RunRef, query: Query[requests.ItemQuery]
+) -> JsonResponse:
     """The items in input order, with the counts of the whole run."""
     return JsonResponse(records.ledger(run_id, user=request.auth, **query.checked(request)))
 
 
-@router.get("/runs/{run_id}/effects", response=schema.EffectPage)
+@router.get("/runs/{runsconsole_run:run_id}/effects", response=schema.EffectPage)
 def list_effects(
-    request: ApiRequest, run_id: UUID, query: Query[requests.EffectQuery]
+    request: ApiRequest, run_id: requests.RunRef, query: Query[requests.EffectQuery]
 ) -> JsonResponse:
     """The writes to the outside world, and what is known of each."""
     return JsonResponse(records.effects(run_id, user=request.auth, **query.checked(request)))
 
 
-@router.get("/runs/{run_id}/steps", response=schema.StepPage)
-def list_steps(request: ApiRequest, run_id: UUID, query: Query[requests.PageQuery]) -> JsonResponse:
+@router.get("/runs/{runsconsole_run:run_id}/steps", response=schema.StepPage)
+def list_steps(
+    request: ApiRequest, run_id: requests.RunRef, query: Query[requests.PageQuery]
+) -> JsonResponse:
     """The checkpoints that stand, oldest first."""
     return JsonResponse(records.steps(run_id, user=request.auth, **query.checked(request)))
 
 
-@router.get("/runs/{run_id}/events", response=schema.EventPage)
+@router.get("/runs/{runsconsole_run:run_id}/events", response=schema.EventPage)
 def list_events(
-    request: ApiRequest, run_id: UUID, query: Query[requests.PageQuery]
+    request: ApiRequest, run_id: requests.RunRef, query: Query[requests.PageQuery]
 ) -> JsonResponse:
     """The audit trail, oldest first."""
     return JsonResponse(records.events(run_id, user=request.auth, **query.checked(request)))
 
 
-@router.post("/runs/{run_id}/signals", response={202: RunBrief})
-def send_signal(request: ApiRequest, run_id: UUID, body: requests.SignalRequest) -> JsonResponse:
-    """The signal is kept until a wait of its name takes it."""
+@router.post("/runs/{runsconsole_run:run_id}/signals", response={202: RunBrief})
+def send_signal(
+    request: ApiRequest, run_id: requests.RunRef, body: requests.SignalRequest
+) -> JsonResponse:
+    """The signal is kept until a wait of its name takes it. One with a known `id` is dropped."""
     return JsonResponse(
-        commands.signal(run_id, body.name, body.data, user=request.auth), status=202
+        commands.signal(run_id, body.name, body.data, id=body.id, user=request.auth), status=202
     )
 
 
-@router.post("/runs/{run_id}/preview", response=schema.Preview)
+@router.post("/runs/{runsconsole_run:run_id}/preview", response=schema.Preview)
 def preview_recovery(
-    request: ApiRequest, run_id: UUID, body: requests.PreviewRequest
+    request: ApiRequest, run_id: requests.RunRef, body: requests.PreviewRequest
 ) -> JsonResponse:
     """What an action would keep, redo and lose, or why it is not possible. Nothing changes."""
     return JsonResponse(commands.preview(run_id, user=request.auth, **dict(body)))
 
 
-@router.post("/runs/{run_id}/recover", response={200: schema.Receipt, 202: schema.Receipt})
-def recover_run(request: ApiRequest, run_id: UUID, body: requests.RecoveryRequest) -> JsonResponse:
+@router.post(
+    "/runs/{runsconsole_run:run_id}/recover", response={200: schema.Receipt, 202: schema.Receipt}
+)
+def recover_run(
+    request: ApiRequest, run_id: requests.RunRef, body: requests.RecoveryRequest
+) -> JsonResponse:
     """Take an action (200) or, at tier 3, ask a reviewer for it (202)."""
     given = {name: getattr(body, name) for name in body.model_fields_set}
     receipt = commands.recover(run_id, user=request.auth, **given)
     return JsonResponse(receipt, status=202 if receipt["approval"] else 200)
+
+
+# After the addresses below it, since a start key may hold a slash.
+@router.get("/runs/{runsconsole_run:run_id}", response=Handoff, url_name="run")
+def show_run(request: ApiRequest, run_id: requests.RunRef) -> JsonResponse:
+    """The hand-off: where the run stands, what is done, and what is safe next."""
+    return JsonResponse(queries.show(run_id, user=request.auth))
 
 
 @router.get("/approvals", response=schema.ApprovalPage)

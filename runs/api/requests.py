@@ -1,6 +1,7 @@
 """What requests may hold. A name that is not here is refused, as it is probably a misspelling."""
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
+from uuid import UUID
 
 from django.http import HttpRequest
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -45,6 +46,7 @@ Text = Annotated[str, Field(max_length=MAX_TEXT)]
 Reason = Annotated[str, Field(max_length=MAX_REASON)]
 Priority = Annotated[int, Field(ge=-MAX_PRIORITY, le=MAX_PRIORITY), BeforeValidator(_whole)]
 Seconds = Annotated[float, Field(gt=0, le=MAX_DEADLINE_SECONDS)]
+RunRef = UUID | Annotated[str, Field(pattern="^key:.", description="key: and its start key.")]
 
 
 class Body(BaseModel):
@@ -63,6 +65,7 @@ class StartRequest(Body):
 class SignalRequest(Body):
     name: str = Field(min_length=1, max_length=MAX_NAME)
     data: Any = None
+    id: str | None = Field(None, max_length=MAX_NAME, description="A repeat with it is dropped.")
 
 
 class PreviewRequest(Body):
@@ -126,4 +129,4 @@ class EffectQuery(PageQuery):
 
 class ApprovalQuery(PageQuery):
     state: ApprovalState = Field("pending", description="Empty for all.")
-    run: Text = Field("", description="A run's id.")
+    run: Text = Field("", description="A run's id, or key: and its start key.")

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from datetime import timedelta
 from decimal import Decimal
-from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar, overload
+from typing import Any, Literal, NoReturn, ParamSpec, TypeAlias, TypeVar, overload
 
 from runs.authoring.effects import EffectDefinition
 from runs.authoring.errors import FailureKind, WorkflowMistake
@@ -109,6 +109,10 @@ class Context(ABC):
     @abstractmethod
     def gather(self, name: str, /, **branches: Callable[[Context], Any]) -> dict[str, Any]:
         """Run each `branch(context)` side by side, and return their results by name."""
+
+    @abstractmethod
+    def continue_as_new(self, /, **given: Any) -> NoReturn:
+        """End this run as a return would, and go on as a new one with this input."""
 
     @abstractmethod
     def patched(self, name: str) -> bool:

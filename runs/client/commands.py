@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from typing import Any, Literal
+from uuid import UUID
 
 from approvals import roles
 from approvals.models import Approval, Role
@@ -15,7 +16,6 @@ from runs.client.queries import with_runs
 from runs.client.references import Ref, id_of, run_for
 from runs.handoff import serializers
 from runs.handoff.schema import RunBrief
-from runs.lifecycle.finders import find_run
 from runs.lifecycle.signals import send_signal
 from runs.recovery import decisions, service
 from runs.recovery.options import Request
@@ -60,11 +60,17 @@ def _find(name: str, user: Any) -> Workflow[Any]:
         raise
 
 
-def signal(run: Ref, name: str, data: Any = None, *, user: Any = None) -> RunBrief:
-    """The signal is kept until a `wait_for` of its name takes it."""
-    run_id = run_for(run, user).pk
-    send_signal(run_id, name, data, user=user)
-    return serializers.run_brief(find_run(run_id))
+def signal(
+    run: Ref,
+    name: str,
+    data: Any = None,
+    *,
+    id: str | int | UUID | None = None,  # noqa: A002
+    user: Any = None,
+) -> RunBrief:
+    """It is kept until a wait takes it. A second with the same `id` is accepted and dropped."""
+    delivery = send_signal(run_for(run, user).pk, name, data, signal_id=id, user=user)
+    return serializers.run_brief(delivery.run)
 
 
 def preview(

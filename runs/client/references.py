@@ -11,11 +11,11 @@ from runs.lifecycle.finders import find_approval, find_run
 from runs.models import Run
 
 Ref = UUID | str | Mapping[str, Any]
-"""An id, or anything that the client returned with one."""
+"""An id, a run's `key:START_KEY`, or anything that the client returned with one."""
 
 
 def run_for(ref: Ref, user: Any) -> Run:
-    run = find_run(id_of(ref))
+    run = find_run(id_of(ref), user)
     if user is not None:
         roles.require(user, Role.VIEWER, run.workflow, "see this run")
     return run

@@ -11,6 +11,7 @@ from ledger.errors import NotFound, Refused
 from runs.client.references import Ref, run_for
 from runs.handoff import Handoff, handoff
 from runs.handoff.progress import liveness
+from runs.lifecycle import turns
 from runs.models import Run
 from runs.models.states import FINISHED, State
 from runs.registry import catalog
@@ -49,10 +50,12 @@ def result(
     A result that lacks skipped work looks like a whole one, so it is given only with `partial`.
     """
     ended = _await(run_for(run, user), timeout, through_stops)
-    if not (ended.ended_at and ended.state in FINISHED):
+    if ended.continued_as or not (ended.ended_at and ended.state in FINISHED):
         raise NoResult(handoff(ended, user))
-    if ended.state == State.PARTIAL_COMPLETE and not partial:
-        raise NoResult(handoff(ended, user), "To take its result as it is, pass partial=True.")
+    if not partial and turns.has_gaps(ended):
+        earlier = "" if ended.has_gaps else "An operator skipped something in an earlier turn. "
+        advice = f"{earlier}To take its result as it is, pass partial=True."
+        raise NoResult(handoff(ended, user), advice)
     try:
         return codec_of(catalog.find(ended.workflow).fn).loads(ended.result)
     except NotFound:
@@ -64,7 +67,13 @@ def _await(run: Run, timeout: float | None, through_stops: bool) -> Run:
     if not through_stops:
         there |= Q(needs_person_since__isnull=False) | Q(state=State.PAUSED)
     limit, pause = time.monotonic() + (math.inf if timeout is None else timeout), FIRST_PAUSE
-    while not (arrived := Run.objects.filter(there, pk=run.pk).first()):
+    while True:
+        if arrived := Run.objects.filter(there, pk=run.pk).first():
+            run = turns.current(arrived)
+            if run.pk == arrived.pk:
+                return arrived
+            if run.ended_at or run.needs_person_since:
+                continue
         if connection.in_atomic_block:
             raise Refused("Wait after the transaction: until it commits, no worker sees its runs.")
         if (left := limit - time.monotonic()) <= 0:
@@ -73,4 +82,3 @@ def _await(run: Run, timeout: float | None, through_stops: bool) -> Run:
             raise TimeoutError(f"Run {run.pk} is still {run.state} after {timeout} s.{workers}")
         time.sleep(min(pause, left))
         pause = min(pause * 1.5, LONGEST_PAUSE)
-    return arrived

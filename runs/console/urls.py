@@ -25,6 +25,7 @@ urlpatterns = [
     path("login/", login.log_in, name="login"),
     path("logout/", login.log_out, name="logout"),
     path("runs/<uuid:run_id>/", run.run_page, name="run"),
+    path("runs/key:<path:key>/", runs.by_key, name="run_by_key"),
     path("runs/<uuid:run_id>/handoff.md", files.handoff_markdown, name="handoff_markdown"),
     path("runs/<uuid:run_id>/handoff.json", files.handoff_json, name="handoff_json"),
     path("runs/<uuid:run_id>/artifacts/<int:pk>/", files.artifact, name="artifact"),

@@ -7,7 +7,7 @@ from runs.drills.people import People
 from runs.drills.report import Report
 from runs.drills.setup import Setup
 from runs.drills.trace import WITHHELD
-from runs.drills.trial import MAX_WAITS, Trial
+from runs.drills.trial import MAX_TURNS, MAX_WAITS, Trial
 from runs.models import Run
 from runs.models.causes import Cause
 
@@ -89,6 +89,8 @@ class Baseline:
             else:
                 report.find(kind, shape or report.workflow, blocker.message)
                 return False
+        if trial.continues:
+            report.note(f"It continues as new. The first {MAX_TURNS} turns were drilled.")
         if trial.closed:
             report.leave_out(f"What follows the run's early end: {trial.run.summary}")
         return True

@@ -11,14 +11,18 @@ from runs.authoring.workflows import Workflow
 from runs.drills import runner
 from runs.drills.people import People
 from runs.drills.report import Report
-from runs.lifecycle import signals
+from runs.handoff import Handoff, handoff
+from runs.lifecycle import signals, turns
 from runs.models import Run
 from runs.recovery import decisions
 from runs.serialization import tagged
 
 
 class Harness:
-    """Each method works until the run ends or waits, and returns the run as it then is."""
+    """Each method works until the run ends or waits, and returns the run as it then is.
+
+    For a run that has continued as a new one, that is its current turn.
+    """
 
     def __init__(self) -> None:
         self.people = People()
@@ -26,19 +30,19 @@ class Harness:
     def start(
         self, workflow: Workflow[Any] | str, given: Mapping[str, Any] | None = None, **options: Any
     ) -> Run:
-        return testing.settle(starting.start(workflow, given, **options))
+        return _settled(starting.start(workflow, given, **options))
 
     def skip_time(self, run: Run, span: float | timedelta) -> Run:
         testing.skip_time(span.total_seconds() if isinstance(span, timedelta) else span)
-        return testing.settle(run)
+        return _settled(run)
 
-    def signal(self, run: Run, name: str, data: Any = None) -> Run:
-        signals.send_signal(run.pk, name, data)
-        return testing.settle(run)
+    def signal(self, run: Run, name: str, data: Any = None, *, id: object = None) -> Run:  # noqa: A002
+        signals.send_signal(run.pk, name, data, signal_id=id)
+        return _settled(run)
 
     def answer(self, run: Run, value: Any, *, item: str = "") -> Run:
-        self.people.answer(run, value, item=item)
-        return testing.settle(run)
+        self.people.answer(_current(run), value, item=item)
+        return _settled(run)
 
     def approve(self, run: Run, *, item: str = "") -> Run:
         return self._decide(run, item, decisions.approve, "")
@@ -50,15 +54,19 @@ class Harness:
         return self._decide(run, item, decisions.send_back, direction)
 
     def recover(self, run: Run, action: str, **request: Any) -> Run:
-        self.people.act(run, action, **request)
-        return testing.settle(run)
+        self.people.act(_current(run), action, **request)
+        return _settled(run)
 
     def result(self, run: Run) -> Any:
         """What the workflow returned."""
-        run = Run.objects.get(pk=run.pk)
+        run = _current(run)
         if not run.result:
             raise Refused(f"The run has no result: it is {run.state}. {run.summary}")
         return tagged.loads(run.result)
+
+    def show(self, run: Run) -> Handoff:
+        """The hand-off, with `published` and `progress`."""
+        return handoff(_current(run))
 
     def drill(
         self, workflow: Workflow[Any] | str, given: Mapping[str, Any] | None = None, **options: Any
@@ -67,7 +75,7 @@ class Harness:
 
     def _decide(self, run: Run, item: str, decide: Any, note: str) -> Run:
         """Every open request of the run and its descendants, or that of one item."""
-        family = generation = [run]
+        family = generation = [_current(run)]
         while generation := list(Run.objects.filter(parent__in=generation)):
             family = family + generation
         ledgers = [each.ledger_id for each in family]
@@ -77,4 +85,12 @@ class Harness:
             raise Refused(f"Nothing waits for a reviewer{f' in the item {item}' if item else ''}.")
         for approval in found:
             decide(approval.pk, self.people.reviewer, note)
-        return testing.settle(run)
+        return _settled(run)
+
+
+def _current(run: Run) -> Run:
+    return turns.current(Run.objects.get(pk=run.pk))
+
+
+def _settled(run: Run) -> Run:
+    return turns.current(testing.settle(run))

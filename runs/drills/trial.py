@@ -19,6 +19,7 @@ from runs.drills.trace import Record, Trace
 from runs.engine import failures
 from runs.engine.invocation import completed
 from runs.engine.passes import Pass
+from runs.lifecycle import turns
 from runs.lifecycle.signals import send_signal
 from runs.models import Run, Worker
 from runs.models.causes import Cause
@@ -30,6 +31,7 @@ from runs.worker import sweep
 from runs.worker.loop import advance_one
 
 MAX_WAITS = 2000
+MAX_TURNS = 3
 MAX_APPROVALS_OF_ONE_CALL = 3
 _USER_CODE_SECONDS = 600
 
@@ -43,6 +45,8 @@ class Trial:
         self.records_at: dict[tuple[str, str], Record | None] = {}
         self.measures: dict[str, Any] = {}
         self.endless = False
+        self.continues = False
+        """It was left after `MAX_TURNS`."""
         self._undecided: set[Any] = set()
 
     def play(self, worth_waiting: Callable[[str], bool] = bool, *, beside: bool = False) -> "Trial":
@@ -55,7 +59,7 @@ class Trial:
         self.run = starting.start(self.setup.workflow, given)
         with clock.kept(), self._intercepted():
             self.endless = not self._drive(worth_waiting)
-            self.run = Run.objects.get(pk=self.run.pk)
+            self.run = turns.current(Run.objects.get(pk=self.run.pk))
             self.overdue = self.run.is_overdue
         for run in Run.objects.filter(ended_at=None):
             blockers = Blocker.objects.of(run)
@@ -101,7 +105,9 @@ class Trial:
         """Whether it came to rest. A sweep costs as much as a short pass, so it comes last."""
         for _ in range(MAX_WAITS):
             while advance_one() and not self.trace.crashed:
-                if not Run.objects.filter(ended_at=None).exists():
+                open_turns = Run.objects.filter(ended_at=None).values_list("turn", flat=True)
+                self.continues = (latest := max(open_turns, default=0)) > MAX_TURNS
+                if self.continues or not latest:
                     return True
             if self.trace.crashed:
                 self._replace_worker()

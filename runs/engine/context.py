@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from decimal import Decimal
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from ledger.common.text import clean
 from ledger.models import Checkpoint
@@ -27,6 +27,7 @@ from runs.engine.calls import (
     assume,
     catching,
     children,
+    continuing,
     gather,
     patches,
     publish,
@@ -42,7 +43,7 @@ from runs.engine.calls.each.items import leave_out, run_each
 from runs.engine.calls.effect.flow import run_effect
 from runs.engine.calls.effect.write import Write
 from runs.engine.handled import Block
-from runs.engine.interrupts import ScopeSuspended
+from runs.engine.interrupts import Continued, ScopeSuspended
 from runs.engine.rules.findings import detail_of
 from runs.engine.scope import Scope, running_on
 from runs.serialization.codec import codec_of
@@ -196,6 +197,10 @@ class LiveContext(Context):
             return LiveContext(scope, self._narrowing)
 
         return self._do(name, "batch", lambda call: gather.gather(call, branches, context_of))
+
+    def continue_as_new(self, /, **given: Any) -> NoReturn:
+        self._unconditional._do(continuing.NAME, "", lambda call: continuing.prepare(call, given))
+        raise Continued
 
     def patched(self, name: str) -> bool:
         known, title = self._scope.patches, f"Code change {name}"

@@ -17,11 +17,12 @@ from ledger.models.item import LEFT_OUT
 from runs.authoring.effects import in_workflow
 from runs.engine import lease, rollback
 from runs.engine.call import Call
-from runs.engine.calls import child_terms, children, scope_body, undoing
+from runs.engine.calls import child_terms, children, continuing, scope_body, undoing
 from runs.engine.calls.each import batches
 from runs.engine.calls.effect.definitions import Definitions
 from runs.engine.context import LiveContext
 from runs.engine.interrupts import (
+    Continued,
     DatabaseLost,
     Interrupt,
     LeaseLost,
@@ -50,7 +51,7 @@ log = logging.getLogger(__name__)
 
 def execute(execution: Pass) -> Run | None:
     """Returns the run as the pass left it, unless the pass lost it."""
-    with observed_pass(execution.run):
+    with observed_pass(execution.run), execution.progress.listening():
         return _execute(execution)
 
 
@@ -135,7 +136,11 @@ def _call_workflow(root: Scope) -> str:
         closing.check_shared_writes(root)
     token = in_workflow.set(workflow.fn)
     try:
-        return codec_of(workflow.fn).dumps(workflow.fn(LiveContext(root), **given))
+        result = workflow.fn(LiveContext(root), **given)
+        # A bare `except` cannot call the next turn off.
+        return "null" if execution.next_input else codec_of(workflow.fn).dumps(result)
+    except Continued:
+        return "null"
     finally:
         in_workflow.reset(token)
 
@@ -153,6 +158,7 @@ def _check_closing(root: Scope) -> None:
 
 def _conclude(run: Run, execution: Pass, outcome: str | Interrupt) -> Run:
     run.crashes, run.suspect = 0, {}
+    run.progress = execution.progress.latest or run.progress
     run.disturbed = run.disturbed or execution.disturbed
     if execution.workflow and execution.met_no_change:
         run.edition = edition_mark(execution.workflow, run.fence)
@@ -176,7 +182,9 @@ def _conclude(run: Run, execution: Pass, outcome: str | Interrupt) -> Run:
     else:
         batches.retire_unfinished(run, execution)
         children.close_abandoned(run)
-        _finish(run, outcome)
+        _finish(
+            run, outcome, continuing.hand_over(run, execution) if execution.next_input else None
+        )
     return run
 
 
@@ -206,7 +214,7 @@ def _park(run: Run, execution: Pass, stop: ScopeSuspended) -> None:
     status.park(run, run.worker, again="Something arrived meanwhile." if woken else "")
 
 
-def _finish(run: Run, result: str) -> None:
+def _finish(run: Run, result: str, successor: Run | None) -> None:
     if run.epoch:
         outdated = Item.objects.of(run).filter(batch=LEFT_OUT, epoch__lt=run.epoch)
         batches.retire(run, list(outdated.values_list("path", flat=True)))
@@ -217,6 +225,8 @@ def _finish(run: Run, result: str) -> None:
         state, summary = State.RECOVERED, "Finished, after recovering from an interruption."
     else:
         state, summary = State.COMPLETED, "Finished."
+    if successor:
+        summary += f" It continues as the run {successor}."
     status.end(run, state, run.worker, summary)
 
 

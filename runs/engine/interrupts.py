@@ -30,6 +30,10 @@ class ItemGaveUp(Interrupt):
         self.error = error
 
 
+class Continued(Interrupt):
+    """The workflow is left as by a return, so the calls in a `finally` are still made."""
+
+
 class PassAborted(Interrupt):
     """The whole pass ends."""
 

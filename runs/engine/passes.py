@@ -21,6 +21,7 @@ from runs.authoring.effects import EffectDefinition
 from runs.authoring.workflows import Workflow
 from runs.engine.interrupts import PassAborted, PassYielded
 from runs.engine.journal import Journal
+from runs.engine.progress import Progress
 from runs.engine.writer import DryWriter, Writer
 from runs.lifecycle import once_names
 from runs.models import Run
@@ -88,6 +89,9 @@ class Pass:
         self.held_back: list[Row] = []
         """The rows of items that returned without a write of theirs. They stay unfinished until
         the run ends, so that each pass finds that again."""
+        self.progress = Progress(run)
+        self.next_input: str | None = None
+        """Set by `continue_as_new`."""
         self.waits_for_parent = False
         self.children_waiting: set[str] | None = None
         """The lineages of the children that wait for a parent's word; read when first needed."""

@@ -10,24 +10,20 @@ from ledger.common.chunks import chunks
 from ledger.models import Adoption, Batch, Budget, Checkpoint, Effect, Item, OnceName, Signal
 from ledger.models.item import LEFT_OUT
 from runs import starting
-from runs.lifecycle import anew
+from runs.lifecycle import anew, signals
 from runs.models import Run
 from runs.registry import catalog
 
 
 def create(old: Run, stored: str, actor: audit.Actor, *, new_input: bool, **fields: Any) -> Run:
     """Under the old run's lock. `stored` is the new run's input."""
+    kept = ("parent_id", "owner_id", "goal", "auto", "priority", "chain", "turn", "continues")
     new = starting.create(
         catalog.find(old.workflow),
         stored,
         actor,
         restart_of=old,
         lineage=old.lineage,
-        parent_id=old.parent_id,
-        owner_id=old.owner_id,
-        goal=old.goal,
-        auto=old.auto,
-        priority=old.priority,
         disturbed=True,
         restored_at=old.restored_at,
         family=old.family,
@@ -36,7 +32,7 @@ def create(old: Run, stored: str, actor: audit.Actor, *, new_input: bool, **fiel
         input_epoch=int(bool(new_input or old.input_epoch)),
         # Its first pass must read the journal, and order its calls after the inherited ones.
         fence=old.fence + 1,
-        **fields,
+        **{name: getattr(old, name) for name in kept} | fields,
     )
     effects = Effect.objects.of(old).writes()
     _copy(effects, new, inherited=True, lookup_due_at=None, epoch=0)
@@ -48,6 +44,7 @@ def create(old: Run, stored: str, actor: audit.Actor, *, new_input: bool, **fiel
     _copy(Checkpoint.objects.of(old).children(), new, epoch=0)
     _copy(Checkpoint.objects.of(old).current().of_kind(Checkpoint.Kind.PATCH), new, epoch=0)
     _copy(Signal.objects.of(old).untaken(), new)
+    signals.forget_taken(old)
     # Batches and items come along, so that one which is renamed or gone cannot hide a write.
     _copy(Batch.objects.of(old).without_left_out(), new, epoch=0)
     _copy(Item.objects.of(old).exclude(batch=LEFT_OUT), new, result="", reason="", epoch=0)
@@ -58,7 +55,8 @@ def create(old: Run, stored: str, actor: audit.Actor, *, new_input: bool, **fiel
     Batch.objects.of(new).recount()
     for name, limit in Budget.objects.of(old).values_list("name", "limit"):
         Budget.objects.update_or_create(ledger=new.ledger, name=name, defaults={"limit": limit})
-    old.children.update(parent=new)
+    while old.children.update(parent=new):
+        pass  # A child may have continued as a new run while this waited for its lock.
     if not old.rolling_back:
         _copy(Checkpoint.objects.of(old).current().of_kind(*Checkpoint.HANDLED), new, epoch=0)
         anew.after_restart(new)

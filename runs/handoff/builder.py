@@ -22,7 +22,7 @@ from ledger.models import (
 )
 from ledger.models.checkpoint import CheckpointQuerySet
 from ledger.models.effect import EffectQuerySet
-from runs.handoff import progress, schema, serializers
+from runs.handoff import progress, reports, schema, serializers
 from runs.handoff.schema import LISTED
 from runs.models import Run
 from runs.recovery.service import options
@@ -72,6 +72,11 @@ def handoff(run: Run, user: Any = None) -> schema.Handoff:
         "owner": serializers.name_of(run.owner),
         "parent": str(run.parent_id) if run.parent_id else None,
         "restart_of": str(run.restart_of_id) if run.restart_of_id else None,
+        "turn": run.turn,
+        "continues": str(run.continues) if run.continues else None,
+        "continued_as": str(run.continued_as) if run.continued_as else None,
+        "published": reports.published(run),
+        "progress": reports.progress(run),
         "children": listed("children", children, lambda child: serializers.child(child, visible)),
         "due_at": serializers.when(run.due_at),
         "pausing": run.pause_asked,

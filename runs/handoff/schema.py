@@ -180,6 +180,12 @@ class RollBack(TypedDict):
     stays: list[str]
 
 
+class ProgressView(TypedDict):
+    done: float
+    total: float | None
+    note: str
+
+
 class People(TypedDict):
     operators: list[str]
     reviewers: list[str]
@@ -211,6 +217,13 @@ class Handoff(RunBrief):
     owner: str | None
     parent: str | None
     restart_of: str | None
+    turn: int
+    """Its number among the runs that `continue_as_new` has made of one."""
+    continues: str | None
+    continued_as: str | None
+    published: dict[str, Any]
+    progress: ProgressView | None
+    """What a step or an effect last reported."""
     children: list[RunBrief]
     due_at: str | None
     pausing: bool

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
 from ledger.common.text import counted
-from runs.handoff.schema import ActionView, Change, CheckpointView, Handoff
+from runs.handoff import reports
+from runs.handoff.schema import LISTED, ActionView, Change, CheckpointView, Handoff
 from runs.models.causes import NextAction
 from runs.models.states import MOVING, State
 from runs.serialization.plain import shown
@@ -73,6 +74,8 @@ def _purpose(run: Handoff) -> Iterator[str]:
         yield f"Input: {shown(given, 500)}"
     links = {"Owner": run["owner"], "Part of run": run["parent"], "Restart of": run["restart_of"]}
     yield from (f"{label}: {value}" for label, value in links.items() if value)
+    if run["continues"]:
+        yield f"It is turn {run['turn']:,}, and continues the run {run['continues']}."
 
 
 def _standing(run: Handoff) -> Iterator[str]:
@@ -94,6 +97,13 @@ def _standing(run: Handoff) -> Iterator[str]:
     if not run["worker_alive"] and not run["ended_at"]:
         effect = "nothing moves" if run["state"] in MOVING else "it cannot go on"
         yield f"No worker is alive: {effect} until one is started."
+    if run["continued_as"]:
+        yield f"The next turn is the run {run['continued_as']}."
+    if run["progress"]:
+        yield f"Last reported progress: {reports.in_words(run['progress'])}"
+    for name, value in list(run["published"].items())[:LISTED]:
+        yield f"Published {name}: {shown(value, 300)}"
+    yield from _more(len(run["published"]), LISTED)
     if run["result"] is not None:
         yield f"Result: {shown(run['result'])}"
 

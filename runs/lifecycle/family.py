@@ -5,15 +5,16 @@ from uuid import UUID
 
 from ledger.common.chunks import chunks
 from ledger.models import Effect
+from runs.lifecycle import turns
 from runs.models import Run
 
 
 def latest(run_id: UUID | str) -> Run:
-    """A run, or the last of its restarts."""
+    """A run, or the last of its restarts and turns."""
     run = Run.objects.get(pk=run_id)
-    while run.ended_at and (successor := run.restarts.first()):
+    while run.ended_at and not run.chain and (successor := run.restarts.first()):
         run = successor
-    return run
+    return (run.chain and turns.in_chain(run).first()) or run
 
 
 def descendants(run: Run) -> list[Run]:
@@ -59,4 +60,4 @@ def is_settled(run: Run) -> bool:
 
 def may_have_written(child_id: str) -> bool:
     child = latest(child_id)
-    return child.ended_at is None or has_writes(child)
+    return child.ended_at is None or any(map(has_writes, turns.every(child)))

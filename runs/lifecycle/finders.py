@@ -1,4 +1,4 @@
-"""Finds a run or an approval by the id that a person typed."""
+"""Finds a run or an approval by the id that a person typed, or a run by `key:START_KEY`."""
 
 import re
 from typing import Any, TypeVar
@@ -6,15 +6,29 @@ from uuid import UUID
 
 from django.db.models import Model, QuerySet
 
-from approvals.models import Approval
+from approvals import roles
+from approvals.models import Approval, Role
+from ledger.common.text import clean
 from ledger.errors import NotFound
+from runs.lifecycle import family
 from runs.models import Run
 
 M = TypeVar("M", bound=Model)
+BY_KEY = "key:"
 
 
-def find_run(given: UUID | str) -> Run:
-    return _find(Run.objects.all(), given, "run")
+def find_run(given: UUID | str, user: Any = None) -> Run:
+    """A key leads to the latest restart or turn. It can be guessed, so `user` must see that run."""
+    if not str(given).startswith(BY_KEY):
+        return _find(Run.objects.all(), given, "run")
+    key = str(given).removeprefix(BY_KEY)
+    runs = Run.objects.exclude(start_key="").values_list("pk", "workflow")
+    found = runs.filter(start_key=key).first() if key == clean(key) else None
+    if not found or not (
+        user is None or roles.covers(roles.grants_of(user), Role.VIEWER, found[1])
+    ):
+        raise NotFound(f"There is no run with the start key {key[:80]!r}.")
+    return family.latest(found[0])
 
 
 def find_approval(given: UUID | str) -> Approval:

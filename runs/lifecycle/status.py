@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from django.db.models import BooleanField, Count, ExpressionWrapper, Min, Q
 
@@ -11,8 +10,7 @@ from ledger import audit
 from ledger.common import clock
 from ledger.common.text import clean, counted
 from ledger.models import Blocker, Checkpoint, Effect
-from runs.lifecycle import family, release
-from runs.lifecycle.locking import locked
+from runs.lifecycle import family, release, turns
 from runs.lifecycle.transitions import move, save
 from runs.models import Run
 from runs.models.causes import Cause, NextAction
@@ -169,7 +167,8 @@ def end(run: Run, state: State, actor: audit.Actor, summary: str, reason: str = 
         lifecycle.void_all(run.ledger, "The run has ended.")
     if state == State.FAILED_CLOSED:
         close_children(run, actor)
-    run.ended_at, run.summary, run.tell_parent = clock.now(), clean(summary), bool(run.parent_id)
+    run.ended_at, run.summary = clock.now(), clean(summary)
+    run.tell_parent = bool(run.parent_id) and (run.rolling_back or not run.continued_as)
     if not untroubled:
         _describe_ended(run, state)
     # The table's conditions look at the run as it was.
@@ -200,10 +199,10 @@ def begin_rollback(run: Run, actor: audit.Actor) -> None:
         unpause(run, actor)
 
 
-def close_children(run: Run, actor: audit.Actor, did: str = "was stopped", **which: Any) -> None:
-    children = run.children.filter(ended_at=None, **which)
+def close_children(run: Run, actor: audit.Actor, did: str = "was stopped", *which: Q) -> None:
+    children = run.children.filter(*which, ended_at=None)
     for child_id in children.order_by("pk").values_list("pk", flat=True):
-        with locked(child_id) as child:
+        with turns.locked_if_open(child_id) as child:
             if not child.ended_at:
                 end(child, State.FAILED_CLOSED, actor, f"Its parent, the run {run}, {did}.")
 

@@ -1,4 +1,7 @@
-"""Deletes old runs. Runs that are linked, as parent and child or by a restart, go together."""
+"""Deletes old runs. Runs that are linked, as parent and child or by a restart, go together.
+
+The turns of `continue_as_new` go one by one, so a run that lives for years does not keep them all.
+"""
 
 import logging
 import threading
@@ -15,7 +18,7 @@ from ledger.common.settings import conf
 from ledger.common.text import counted
 from ledger.errors import Invalid
 from ledger.integrity import chains, heads
-from ledger.models import AuditEvent, Effect, Ledger
+from ledger.models import AuditEvent, Effect, Ledger, SignalId
 from runs.lifecycle import once_names
 from runs.lifecycle.locking import for_update
 from runs.maintenance import cleanup
@@ -110,8 +113,19 @@ def _delete(run_id: UUID, family: set[UUID], cutoff: datetime) -> bool:
         PrunedStartKey.objects.bulk_create(
             PrunedStartKey(digest=PrunedStartKey.digest_of(key), run_id=pk) for key, pk in keys
         )
+    origins: dict[UUID, bool] = {}
     for ids in groups:
-        Run.objects.filter(pk__in=ids).delete()
+        runs = Run.objects.filter(pk__in=ids)
+        for chain, lineage in runs.values_list("chain", "lineage"):
+            origins[chain or lineage] = bool(chain) or origins.get(lineage, False)
+        runs.delete()
+    over = [
+        e
+        for e, is_chain in origins.items()
+        if not (is_chain and Run.objects.filter(chain=e).exists())
+    ]
+    for ids in chunks(over):
+        SignalId.objects.sent_to(ids).delete()
     for some in chunks(ledgers):
         once_names.copy_states(some)
         heads.prune(some)

@@ -27,6 +27,9 @@ class Run(Lifecycle):
     input = models.TextField()
     start_key = models.TextField(default="")
     start_digest = models.CharField(max_length=32, default="")
+    start_digest_key = models.CharField(  # noqa: DJ001
+        max_length=8, null=True, help_text="Of the turn that was started, if that is another."
+    )
     digest_key = models.CharField(
         max_length=8, default="", help_text="The id of its digests' key. Format 1 had none."
     )
@@ -44,6 +47,12 @@ class Run(Lifecycle):
     family = models.UUIDField(null=True, help_text="Shared with its parent and its children.")
     created_at = models.DateTimeField()
 
+    # Its place among the turns of `continue_as_new`. No foreign keys, as each is pruned by itself.
+    chain = models.UUIDField(null=True, help_text="The lineage of the first turn.")
+    turn = models.PositiveIntegerField(default=1)
+    continues = models.UUIDField(null=True)
+    continued_as = models.UUIDField(null=True)
+
     # Its limits.
     deadline = models.DateTimeField(null=True)
     concurrency = models.PositiveIntegerField(default=0, help_text="Of its workflow; 0 for none.")
@@ -60,6 +69,7 @@ class Run(Lifecycle):
     needs_person_since = models.DateTimeField(null=True)
     due_at = models.DateTimeField(null=True)
     result = models.TextField(default="")
+    progress = JSONText(default=dict, help_text="What a call last reported.")
 
     # What recovery has done to it.
     disturbed = models.BooleanField(default=False)
@@ -125,6 +135,9 @@ class Run(Lifecycle):
             models.Index(
                 fields=["family"], condition=Q(rolling_back=True), name="rc_run_rolled_back"
             ),
+            models.Index(
+                fields=["chain", "ledger"], condition=Q(chain__isnull=False), name="rc_run_chain"
+            ),
             models.Index(fields=["parent"], condition=Q(tell_parent=True), name="rc_run_to_tell"),
             models.Index(
                 fields=["workflow", "lane", "created_at"],
@@ -169,6 +182,15 @@ class Run(Lifecycle):
     def heading(self) -> str:
         """Its title. Show it only to those whose role covers its workflow."""
         return self.title or self.workflow
+
+    @property
+    def origin(self) -> uuid.UUID:
+        """The same for all its restarts and turns."""
+        return self.chain or self.lineage
+
+    @property
+    def key_of_start_digest(self) -> str:
+        return self.digest_key if self.start_digest_key is None else self.start_digest_key
 
     @property
     def is_overdue(self) -> bool:

@@ -38,8 +38,9 @@ def on_change(run: Run, before: Mapping[str, Any], **_: Any) -> None:
         if need != need_of(before) or asked_in_vain:
             why = str(Cause(need).label) + (f" ({run.subject})" if run.subject else "")
             _post(run, Event.NEEDS_PERSON, why, run.summary, next_action=run.next_action)
-    # A child's ending is its parent's business.
-    if run.ended_at and not before.get("ended_at") and not run.parent_id:
+    # A child's ending is its parent's business, and a turn that continues has not finished.
+    goes_on = run.continued_as and not run.rolling_back
+    if run.ended_at and not before.get("ended_at") and not (run.parent_id or goes_on):
         _post(run, Event.FINISHED, str(State(run.state).label), run.summary)
 
 

@@ -83,6 +83,8 @@ class Facts:
     failure_caught: bool = False
     """Its parent's code was told that it failed, and has gone another way."""
     restarted: bool = False
+    turn: int = 1
+    has_later_turn: bool = False
     interventions: int = 0
 
     stopped: tuple[Stopped, ...] = ()

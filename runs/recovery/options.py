@@ -106,7 +106,8 @@ def doubts(facts: Facts) -> list[str]:
 
 def need_open(facts: Facts) -> None:
     if facts.ended:
-        raise Unavailable("The run has ended.")
+        later = " Its work goes on in a later turn." if facts.has_later_turn else ""
+        raise Unavailable(f"The run has ended.{later}")
 
 
 def need_still(facts: Facts) -> None:

@@ -27,6 +27,7 @@ from ledger.models.effect import EffectQuerySet
 from ledger.models.querysets import CallQuerySet
 from runs.engine.calls.children import lineage_of
 from runs.engine.calls.effect.write import argument_terms, repeat_digest
+from runs.lifecycle import turns
 from runs.models import Run
 from runs.models.causes import ABOUT_RECORDED_WRITES, ANOTHER_WRITE, MISFITS, Cause
 from runs.recovery.facts import Facts, Replay, Stopped, Written
@@ -80,6 +81,8 @@ def gather(run: Run, request: Request) -> Facts:
         cancelling=bool(run.cancel_note),
         failure_caught=_parent_went_on(run),
         restarted=run.ended_at is not None and run.restarts.exists(),
+        turn=run.turn,
+        has_later_turn=bool(run.continued_as or (run.chain and turns.in_chain(run).first() != run)),
         interventions=run.interventions,
         stopped=stopped,
         misfits=misfits,

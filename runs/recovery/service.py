@@ -12,7 +12,7 @@ from ledger import audit
 from ledger.common.text import clean
 from ledger.errors import Invalid, Refused
 from ledger.models import AuditEvent
-from runs.lifecycle import status
+from runs.lifecycle import status, turns
 from runs.lifecycle.locking import locked
 from runs.models import Run
 from runs.models.states import State
@@ -26,6 +26,8 @@ from runs.serialization.plain import digest, plain
 
 MAX_REASON = 4000
 MAX_ITEMS = 900
+_OF_A_WHOLE_CHAIN = ("cancel", "pause", "terminate")
+"""They go to the current turn, or a run that keeps continuing could slip away from them."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,8 @@ def options(run: Run, request: Request | None = None) -> dict[str, Option]:
 def recover(run_id: UUID | str, request: Request, user: Any) -> Receipt:
     """Take an action or, at tier 3, ask for it. A refusal changes nothing."""
     check(request)
-    with locked(run_id) as run:
+    follows = request.action in _OF_A_WHOLE_CHAIN and not request.token
+    with (turns.locked_current if follows else locked)(run_id) as run:
         roles.require(user, Role.OPERATOR, run.workflow, f"{request.action} a run")
         context = prepare(run, request, user)
         if request.token and request.token != context.option.token:

@@ -12,7 +12,7 @@ from ledger.models import Effect, Item
 from ledger.models.effect import EffectQuerySet
 from ledger.models.item import ItemQuerySet
 from runs.authoring.workflows import registry
-from runs.lifecycle.finders import id_span
+from runs.lifecycle.finders import BY_KEY, id_span
 from runs.metrics import populations
 from runs.models import Run
 from runs.models.states import State
@@ -155,7 +155,13 @@ class Search:
 
 
 def _mentions(text: str) -> Q:
-    found = json_holds("input", text) | holds("goal", text) | Q(start_key=text) | Q(workflow=text)
+    keys_meant = {text, text.removeprefix(BY_KEY) or text}
+    found = (
+        json_holds("input", text)
+        | holds("goal", text)
+        | Q(start_key__in=keys_meant)
+        | Q(workflow=text)
+    )
     if span := id_span(text):
         found |= Q(pk__range=span)
     return found

@@ -57,7 +57,9 @@ class ConsoleCommand(BaseCommand):
 
 
 def add_run(parser: ArgumentParser) -> None:
-    parser.add_argument("run", metavar="ID", help="the run's id, or its first 8 characters")
+    parser.add_argument(
+        "run", metavar="ID", help="its id, the first 8 characters, or key:START_KEY"
+    )
 
 
 def add_user(parser: ArgumentParser, *, required: bool = True) -> None:

@@ -4,8 +4,9 @@ import time
 from collections.abc import Iterator
 from typing import Any, TypedDict
 
-from runs.handoff import progress
-from runs.handoff.schema import ItemCounts
+from runs.handoff import progress, reports
+from runs.handoff.schema import ItemCounts, ProgressView
+from runs.lifecycle import turns
 from runs.models import Run
 from runs.models.states import MOVING, State
 
@@ -18,19 +19,22 @@ class Glance(TypedDict):
     next_action: str | None
     summary: str
     ledger: ItemCounts
+    progress: ProgressView | None
     worker_alive: bool
     ended: bool
 
 
 def glances(run_id: Any, every: float) -> Iterator[Glance]:
     while True:
-        run = Run.objects.defer("input", "result").get(pk=run_id)
+        run = turns.current(Run.objects.defer("input", "result").get(pk=run_id))
+        run_id = run.pk
         yield {
             "id": str(run.id),
             "state": run.state,
             "next_action": run.next_action or None,
             "summary": run.summary,
             "ledger": progress.item_counts(run),
+            "progress": reports.progress(run),
             "worker_alive": progress.liveness(run)[0],
             "ended": run.ended_at is not None,
         }
@@ -49,6 +53,8 @@ def line(glance: Glance) -> str:
         others = {"skipped": items["skipped"], "failed": items["failed"]}
         rest = "".join(f", {count:,} {state}" for state, count in others.items() if count)
         parts.insert(0, f"[{bar}] {done:,} of {total:,}{rest}")
+    if glance["progress"] and glance["state"] == State.RUNNING:
+        parts.append(reports.in_words(glance["progress"]))
     if not (glance["worker_alive"] or glance["ended"]):
         parts.append("No worker is alive.")
     return "  ".join([*parts, glance["summary"]]).rstrip()

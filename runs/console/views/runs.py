@@ -4,12 +4,13 @@ from typing import Any
 
 from django.contrib.auth import get_user_model
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 
 from approvals.models import Role, RoleGrant
 from ledger.errors import Invalid
 from runs.bulk import offers
 from runs.console.decorators import PageRequest, page
+from runs.lifecycle.finders import BY_KEY, find_run
 from runs.models.causes import Cause
 from runs.models.states import State
 from runs.search import filters
@@ -18,6 +19,11 @@ from runs.search.progress import progress_of
 from runs.search.query import Search, workflow_names
 
 _FOLDED = ("workflow", "cause", "owner", "since", "until", "input", "item", "key")
+
+
+@page()
+def by_key(request: PageRequest, key: str) -> HttpResponse:
+    return redirect("runsconsole:run", find_run(BY_KEY + key, request.user).pk)
 
 
 @page()

@@ -18,6 +18,8 @@ class Restart(Action):
     def plan(self, facts: Facts, request: Request) -> Option:
         if facts.restarted:
             raise Unavailable("The run was restarted already.")
+        if facts.has_later_turn:
+            raise Unavailable("Its work has gone on in a later turn.")
         if facts.state in (State.COMPLETED, State.RECOVERED):
             raise Unavailable("The run has done all its work. Start a new one instead.")
         if facts.rolling_back and not facts.ended:

@@ -5,6 +5,7 @@ from django.db.models import Q
 
 from ledger.common import clock
 from ledger.models import Blocker
+from runs.lifecycle import turns
 from runs.lifecycle.finders import find_run
 from runs.lifecycle.signals import send_signal
 from runs.models import Run
@@ -21,15 +22,19 @@ class Command(ConsoleCommand):
         add_run(parser)
         parser.add_argument("name", metavar="NAME", help="as in run.wait_for(NAME)")
         parser.add_argument("--data", metavar="JSON", default="null", help="what wait_for returns")
+        parser.add_argument("--id", metavar="TEXT", help="a second signal with this id is dropped")
         add_user(parser, required=False)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        run, name = find_run(options["run"]), options["name"]
-        note = _what_follows(run, name)
-        send_signal(run.pk, name, parse_json(options["data"], "--data"), user=acting_user(options))
-        self.answer(
-            {"run": str(run.id), "signal": name}, f"Sent {name} to the run {run.id}. {note}"
+        run, name = turns.current(find_run(options["run"])), options["name"]
+        note, data = _what_follows(run, name), parse_json(options["data"], "--data")
+        run, dropped = send_signal(
+            run.pk, name, data, signal_id=options["id"], user=acting_user(options)
         )
+        said = f"Sent {name} to the run {run.id}. {note}"
+        if dropped:
+            said = f"The run {run.id} has had a signal with this id, so this one was dropped."
+        self.answer({"run": str(run.id), "signal": name, "dropped": dropped}, said)
 
 
 def _what_follows(run: Run, name: str) -> str:

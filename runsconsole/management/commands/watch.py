@@ -38,7 +38,7 @@ class Command(ConsoleCommand):
             if late:
                 raise Refused(f"After {options['timeout']:g} s the run is {glance['state']}.")
         if last and not last["ended"] and not self.wants_json:
-            self.say(f"It needs a person: runsconsole show {run.short_id}")
+            self.say(f"It needs a person: runsconsole show {last['id'][:8]}")
 
     def _redraw(self, line: str, *, for_good: bool) -> None:
         # A line that wrapped could not be drawn over.

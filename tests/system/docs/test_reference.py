@@ -16,6 +16,7 @@ from tests.system.docs.samples import ROOT, blocks
 PAGES = ("README.md", "docs/workflows.md", "docs/limits.md", "docs/values.md")
 PAGES += ("docs/changes.md", "docs/once.md")
 PAGES += ("docs/falling-back.md", "docs/sagas.md")
+PAGES += ("docs/own-tables.md", "docs/webhooks.md", "docs/long-lived-runs.md")
 SAMPLES = [block for page in PAGES for block in blocks(page) if block.language == "python"]
 
 
