@@ -2,19 +2,21 @@
 
     .venv/bin/python -m benchmarks.turns [--turns N]
 
-It starts its own PostgreSQL. Each turn takes one signal, writes its number to a table, and continues.
-Two threads send the signals meanwhile, each as soon as the turn before has written: one to the start
-key, and the other again under the same id, to the first run. It exits with 1 if a signal is lost or
-taken twice, or if a late turn makes more statements than an early one.
+It starts its own PostgreSQL. Each turn takes one signal, writes its number to a table, and
+continues. Two threads send the signals while the turns hand over: one to the start key, and the
+other again, under the same ids, to the first run. It exits with 1 if a signal is lost or taken
+twice, or if a late turn makes more statements than an early one.
 """
 
 import argparse
 import os
+import random
 import statistics
 import sys
 import tempfile
 import threading
 import time
+from contextlib import contextmanager
 from queue import SimpleQueue
 
 from tests.support.servers import Postgres
@@ -23,24 +25,25 @@ AROUND = 9
 """So many turns are taken together, as one alone is too noisy."""
 
 
-def count_statements():
-    """Those of this thread, whether they go through Django or straight to libpq."""
+@contextmanager
+def counting_statements(wanted):
+    """Those of this thread, with BEGIN and COMMIT, from libpq's trace. That needs Linux."""
     from django.db import connection
 
-    from ledger import prepared
+    made = []
+    if not wanted:
+        yield made
+        return
+    with tempfile.TemporaryFile() as log:
+        connection.connection.pgconn.trace(log.fileno())
+        yield made
+        connection.connection.pgconn.untrace()
+        log.seek(0)
+        made.append(log.read().count(b"CommandComplete"))
 
-    made, mine = [0], threading.get_ident()
 
-    def counting(send):
-        def counted(*args, **kwargs):
-            made[0] += threading.get_ident() == mine
-            return send(*args, **kwargs)
-
-        return counted
-
-    connection.execute_wrappers.append(counting(lambda execute, *args: execute(*args)))
-    prepared.SEND = counting(prepared.SEND)
-    return made
+def marks(turns):
+    return 10, turns // 10, turns
 
 
 def declare(turns, outboxes):
@@ -58,6 +61,7 @@ def declare(turns, outboxes):
         if turn < turns:
             for outbox in outboxes:
                 outbox.put(turn + 1)
+            time.sleep(random.uniform(0, 0.004))  # So that they come before, during and after it.
             run.continue_as_new(turn=turn + 1)
 
     return clock
@@ -88,21 +92,26 @@ def measure(turns):
     senders = [threading.Thread(target=send, args=pair, daemon=True) for pair in pairs]
     for each in senders:
         each.start()
-    made, costs, worker = count_statements(), [], liveness.worker_name()
-    while len(costs) < turns:
-        made[0], began, cpu = 0, time.perf_counter(), time.thread_time()
-        if not (run := lease.claim(worker)):
-            time.sleep(0.001)
-        elif execute(Pass(run)).ended_at:
+    costs, done, worker = {}, 0, liveness.worker_name()
+    while done < turns:
+        near_a_mark = any(abs(done - each) < 4 * AROUND for each in marks(turns))
+        with counting_statements(near_a_mark) as made:
+            began, cpu = time.perf_counter(), time.thread_time()
+            ended = (run := lease.claim(worker)) and execute(Pass(run)).ended_at
             spent = time.perf_counter() - began, time.thread_time() - cpu
-            costs.append((run.fence, made[0], *spent))
+        done += bool(ended)
+        # One pass, as it found its signal waiting. The last turn does not continue.
+        if ended and made and run.fence == 1 and done < turns:
+            costs[done] = (*made, *spent)
+        elif not run:
+            time.sleep(0.001)
     for outbox, each in zip(outboxes, senders, strict=True):
         outbox.put(None)
         each.join()
     return costs
 
 
-def report(costs):
+def report(turns, costs):
     from django.db import connection
 
     with connection.cursor() as cursor:
@@ -113,13 +122,12 @@ def report(costs):
             "FROM runsconsole_signal s JOIN runsconsole_run r USING (ledger_id)"
         )
         kept, passed_on = cursor.fetchone()
-    turns, counts = len(costs), []
+    counts = []
     print("| Around turn | Statements | Time, ms | Worker's CPU, ms |\n|---|--:|--:|--:|")
-    for turn in (10, turns // 10, turns):
-        # The first pass of a turn, which found its signal waiting. The last turn does not continue.
-        first_passes = [(abs(n - turn), c) for n, c in enumerate(costs[:-1], 1) if c[0] == 1]
-        near = [cost for _, cost in sorted(first_passes)[:AROUND]]
-        _, statements, seconds, cpu = map(statistics.median_low, zip(*near, strict=True))
+    for turn in marks(turns):
+        nearest = sorted((abs(number - turn), cost) for number, cost in costs.items())[:AROUND]
+        columns = zip(*(cost for _, cost in nearest), strict=True)
+        statements, seconds, cpu = map(statistics.median_low, columns)
         counts.append(statements)
         print(f"| {turn:,} | {statements} | {seconds * 1000:.1f} | {cpu * 1000:.1f} |")
     lost, twice = turns - len(set(taken)), len(taken) - len(set(taken))
@@ -145,7 +153,7 @@ def main():
 
         django.setup()
         call_command("migrate", verbosity=0)
-        return 0 if report(measure(turns)) else 1
+        return 0 if report(turns, measure(turns)) else 1
 
 
 if __name__ == "__main__":

@@ -36,9 +36,9 @@ def monthly(engine, books):
         run.effect("Charge", post, plan)
         run.publish("month", month)
         run.sleep("Nap", DAY)
-        if month == last:
-            return month
-        run.continue_as_new(month=month + 1, last=last, plan=plan)
+        if month < last:
+            run.continue_as_new(month=month + 1, last=last, plan=plan)
+        return month
 
     return monthly
 
