@@ -102,9 +102,9 @@ def _play(execution: Pass) -> str | Interrupt:
         if execution.isolated:
             execution.entering(OWN_CODE, conf.workflow_code_seconds)
         result = scope_body.enter(root, lambda: _call_workflow(root))
-        if execution.is_resume and not (
-            execution.dry or execution.run.rolling_back or execution.run.cancel_note
-        ):
+        continuing.give_way_to_a_cancel(root)
+        cancelled = execution.run.cancel_note and not execution.next_input
+        if execution.is_resume and not (execution.dry or execution.run.rolling_back or cancelled):
             _check_closing(root)
     except Interrupt as pause:
         # A later request to hand the run back must not hide the run's own blocker.
@@ -168,7 +168,9 @@ def _conclude(run: Run, execution: Pass, outcome: str | Interrupt) -> Run:
     child_terms.release_answered(run, execution)
     run.tell_parent = run.tell_parent or execution.waits_for_parent
     run.unwinding = bool(execution.journal.handled.unfinished) and not run.rolling_back
-    if run.cancel_note and not run.rolling_back and isinstance(outcome, RunFailed | str):
+    continues = isinstance(outcome, str) and execution.next_input is not None
+    cancelled = run.cancel_note and not (run.rolling_back or continues)
+    if cancelled and isinstance(outcome, RunFailed | str):
         status.end(run, State.FAILED_CLOSED, run.worker, _cancelled(run, outcome))
     elif isinstance(outcome, RunFailed):
         status.end(run, State.FAILED_CLOSED, run.worker, f"The workflow stopped it: {outcome}")
@@ -182,9 +184,7 @@ def _conclude(run: Run, execution: Pass, outcome: str | Interrupt) -> Run:
     else:
         batches.retire_unfinished(run, execution)
         children.close_abandoned(run)
-        _finish(
-            run, outcome, continuing.hand_over(run, execution) if execution.next_input else None
-        )
+        _finish(run, outcome, continuing.hand_over(run, execution) if continues else None)
     return run
 
 

@@ -2,8 +2,7 @@
 
 from ledger import audit
 from ledger.models import Blocker
-from runs.lifecycle import family, release, status
-from runs.lifecycle.locking import locked
+from runs.lifecycle import family, release, status, turns
 from runs.models import Run
 from runs.models.states import State
 
@@ -23,7 +22,7 @@ def cancel(run: Run, actor: audit.Actor, note: str) -> None:
 
 
 def cancel_child(parent: Run, child_id: str, note: str) -> None:
-    with locked(family.latest(child_id).pk) as child:
+    with turns.locked_if_open(family.latest(child_id).pk) as child:
         if not (child.ended_at or child.rolling_back or child.cancel_note):
             message = f"Its parent, the run {parent}, cancels it."
             audit.record(child.ledger, audit.ENGINE, "cancel", f"{message} {note}")

@@ -61,3 +61,7 @@ def is_settled(run: Run) -> bool:
 def may_have_written(child_id: str) -> bool:
     child = latest(child_id)
     return child.ended_at is None or any(map(has_writes, turns.every(child)))
+
+
+def has_written(child_id: str) -> bool:
+    return any(map(has_writes, turns.every(latest(child_id))))

@@ -24,8 +24,14 @@ def current(run: Run) -> Run:
 
 
 def every(run: Run) -> list[Run]:
-    """The turns of its chain, the last one first, without those that a restart has replaced."""
-    return list(in_chain(run).filter(restarts=None).order_by("-turn")) if run.chain else [run]
+    """The turns of its chain, newest first, without those that a restart has replaced."""
+    return list(in_chain(run).filter(restarts=None)) if run.chain else [run]
+
+
+def to_restart(last: Run) -> Run:
+    """Where a child begins again: at its first turn if it was rolled back as a whole."""
+    first = in_chain(last).filter(turn=1).first() if last.chain and last.rolling_back else None
+    return first if first and first.rolling_back else last
 
 
 def has_gaps(run: Run) -> bool:

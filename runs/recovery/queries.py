@@ -112,7 +112,7 @@ def _parent_went_on(run: Run) -> bool:
     calls = Checkpoint.objects.of(run.parent).current()
     told = calls.of_kind(Checkpoint.Kind.FAILED, Checkpoint.Kind.CANCELLED)
     places = map(paths.call_of, told.values_list("path", flat=True))
-    return run.undone_by_saga or any(lineage_of(run.parent, at) == run.lineage for at in places)
+    return run.undone_by_saga or any(lineage_of(run.parent, at) == run.origin for at in places)
 
 
 def _misfits(rows: BlockerQuerySet) -> BlockerQuerySet:

@@ -13,7 +13,7 @@ from runs.engine import basis, failures, handled
 from runs.engine.call import Call
 from runs.engine.interrupts import ScopeSuspended
 from runs.engine.journal import Saved
-from runs.lifecycle import anew, family
+from runs.lifecycle import anew, family, turns
 from runs.models import Run
 from runs.models.causes import Cause
 from runs.serialization.tagged import Unstorable
@@ -72,7 +72,7 @@ def is_settled(call: Call, blocker: Blocker | None) -> bool:
     """Whether the call has surely written nothing, or its child has ended with nothing in doubt."""
     read = call.execution.writer.unfenced
     if blocker and (child := blocker.detail.get("child")):
-        if read(lambda: family.is_settled(family.latest(child))):
+        if read(lambda: all(map(family.is_settled, turns.every(family.latest(child))))):
             return True
         if blocker.cause == Cause.CHILD_FAILED:
             blocker.message += " A write of it may have happened. Settle that there, then resume."

@@ -6,7 +6,10 @@ gone. `parents` is the child's side.
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
+
+from django.db.models import Q
 
 from approvals import lifecycle
 from approvals.models import Approval
@@ -25,7 +28,7 @@ from runs.engine.journal import Saved
 from runs.engine.passes import Pass
 from runs.engine.rules import match
 from runs.engine.rules.findings import WriteCall
-from runs.lifecycle import family, release, status
+from runs.lifecycle import family, release, status, turns
 from runs.lifecycle.locking import locked
 from runs.models import Run
 from runs.models.causes import Cause
@@ -52,7 +55,9 @@ def hand_down(
     if child.workflow not in (workflow.name, *workflow.formerly) or child_id in writes.answers:
         return saved
     finished = (child.ended_at or child.rolling_back) and not _starts_again(execution, child)
-    if finished or match.elsewhere(write)[1]:
+    child = execution.writer.unfenced(partial(turns.to_restart, child))
+    # A later turn has the input that the one before it chose.
+    if finished or child.turn > 1 or match.elsewhere(write)[1]:
         return saved
     assume.before_new_work(call.scope)
     stored = inputs.store(workflow, given)
@@ -116,7 +121,7 @@ def restart_if_rolled_back(call: Call, child: Run) -> Run:
     assume.before_new_work(call.scope)
 
     def restart(run: Run) -> Run:
-        with locked(child.pk) as theirs:
+        with locked(turns.to_restart(child).pk) as theirs:
             if not theirs.restarts.exists():
                 _restart(run, theirs, theirs.input)
         return family.latest(child.pk)
@@ -151,7 +156,7 @@ def reaffirm(call: Call, child_id: str, own: Saved | None) -> None:
 def use_up_if_written(call: Call, child_id: str) -> None:
     """An assumption that lasts until a child's call may be changed by the child's first write."""
     lasts = any(held.until == call.given_name for held in call.scope.held)
-    if lasts and call.execution.writer.unfenced(lambda: family.has_writes(family.latest(child_id))):
+    if lasts and call.execution.writer.unfenced(lambda: family.has_written(child_id)):
         assume.use_up(call)
 
 
@@ -199,4 +204,4 @@ def close_children_of(run: Run, items: Sequence[str], actor: audit.Actor, did: s
     inside = set(items)
     for some in chunks([child for child, scope in places.items() if scope in inside]):
         lineages = Run.objects.filter(pk__in=some).values("lineage")
-        status.close_children(run, actor, did, lineage__in=lineages, rolling_back=False)
+        status.close_children(run, actor, did, turns.started_at(lineages), Q(rolling_back=False))

@@ -4,6 +4,8 @@ import json
 import uuid
 from typing import Any
 
+from django.db.models import Q
+
 from ledger import audit, paths
 from ledger.common.chunks import chunks
 from ledger.models import Assumption, Blocker, Checkpoint, Effect, Waiver
@@ -22,7 +24,7 @@ from runs.engine.rules import lookahead, match, orphans, twins
 from runs.engine.rules.findings import WriteCall
 from runs.engine.scope import Scope
 from runs.engine.standing_writes import Record
-from runs.lifecycle import family, status
+from runs.lifecycle import family, status, turns
 from runs.lifecycle.locking import locked
 from runs.models import Run
 from runs.models.causes import Cause
@@ -79,6 +81,7 @@ def _check_unchanged(write: WriteCall, saved: Saved, child_id: str) -> None:
             child = call.execution.writer.unfenced(lambda: family.latest(child_id))
             # After a replay, `hand_down` would have given it the input if it could.
             fits = saved.epoch >= call.execution.run.epoch and child.workflow == write.label
+            fits = fits and child.turn == 1
             if fits and saved.digest != call.digest and not (child.ended_at or child.rolling_back):
                 blocker.detail["takes_input"] = True
                 blocker.message += " Its child sends nothing now. A replay gives it the new input."
@@ -120,8 +123,9 @@ def _wait_for(call: Call, ending: Call, child_id: str, codec: Codec) -> Any:
         )
         remedies = {"is_step": True, "marked": codec.holds_marks}
         raise call.stop(Cause.CHILD_FAILED, message, detail=detail | remedies)
-    if child.has_gaps or child.disturbed:
-        call.execution.writer.locked(lambda run: _inherit_marks(run, child))
+    has_gaps = call.execution.writer.unfenced(lambda: turns.has_gaps(child))
+    if has_gaps or child.disturbed:
+        call.execution.writer.locked(lambda run: _inherit_marks(run, has_gaps=has_gaps))
     ending.record(stored, by)
     return ending.value_of(stored, codec)
 
@@ -136,8 +140,8 @@ def _end_search(call: Call, execution: DryPass, child_id: str) -> ScopeSuspended
     return execution.halt(PassYielded("It has come to the child."))
 
 
-def _inherit_marks(run: Run, child: Run) -> None:
-    run.has_gaps, run.disturbed = run.has_gaps or child.has_gaps, True
+def _inherit_marks(run: Run, *, has_gaps: bool) -> None:
+    run.has_gaps, run.disturbed = run.has_gaps or has_gaps, True
     run.save_changes()
 
 
@@ -238,8 +242,8 @@ def close_abandoned(run: Run) -> None:
             if taken.isdisjoint((f"{path}/~result", path + paths.FAILED))
         ]
         for some in chunks(left):
-            which = {"lineage__in": some, "rolling_back": False}
-            status.close_children(run, run.worker, "no longer waits for it", **which)
+            which = turns.started_at(some), Q(rolling_back=False)
+            status.close_children(run, run.worker, "no longer waits for it", *which)
 
 
 def lineage_of(parent: Run, path: str) -> uuid.UUID:
@@ -292,7 +296,7 @@ def _forget_result(parent: Run, child: Run) -> None:
     """The parent goes back to its call, and takes the result of the restarted child."""
     calls = Checkpoint.objects.of(parent).current()
     started = calls.children().values_list("path", flat=True)
-    taken = [f"{path}/~result" for path in started if lineage_of(parent, path) == child.lineage]
+    taken = [f"{path}/~result" for path in started if lineage_of(parent, path) == child.origin]
     why = "its child was rolled back and restarted"
     calls.at_paths(taken).supersede(why)
     audit.record(

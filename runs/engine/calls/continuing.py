@@ -12,6 +12,7 @@ from runs.authoring.errors import WorkflowMistake
 from runs.engine import successors
 from runs.engine.call import Call
 from runs.engine.passes import Pass
+from runs.engine.scope import Scope
 from runs.lifecycle import admission, family, status, turns
 from runs.lifecycle.locking import locked
 from runs.models import Run
@@ -29,9 +30,21 @@ def prepare(call: Call, given: dict[str, Any]) -> None:
         raise WorkflowMistake(
             "continue_as_new ends the whole run, so it cannot be called in an item or a branch."
         )
+    if call.scope.in_saga:
+        raise WorkflowMistake(
+            "continue_as_new cannot be called inside a saga, as the next run could not undo this "
+            "one's writes. Call it after the block."
+        )
     stored = inputs.store(workflow, given)
     admission.columns(workflow, stored)
     execution.next_input = stored
+
+
+def give_way_to_a_cancel(root: Scope) -> None:
+    """A cancel passes on only if the code has not met it, and not through a whole turn."""
+    run = root.execution.run
+    if root.cancelled or (run.cancel_note and run.continues and not root.execution.is_resume):
+        root.execution.next_input = None
 
 
 def hand_over(old: Run, execution: Pass) -> Run:
@@ -44,7 +57,10 @@ def hand_over(old: Run, execution: Pass) -> Run:
     fields = {
         **_start_key(old),
         **_limits(old, has_own_deadline=not execution.workflow.deadline),
-        **{name: getattr(old, name) for name in ("goal", "auto", "priority", "chain")},
+        **{
+            name: getattr(old, name)
+            for name in ("goal", "auto", "priority", "chain", "cancel_note")
+        },
         **{name: getattr(old, name) for name in ("parent_id", "owner_id", "started_by_id")},
         "continues": old.pk,
         "turn": old.turn + 1,

@@ -23,6 +23,7 @@ from runs.engine.call import Call
 from runs.engine.calls import assume
 from runs.engine.interrupts import ScopeSuspended
 from runs.engine.scope import Scope
+from runs.lifecycle import turns
 from runs.lifecycle.locking import locked
 from runs.models import Run
 from runs.models.causes import Cause
@@ -82,6 +83,7 @@ def _to_check(child: Run) -> Iterator[tuple[int, Run, Run, ChildCall]]:
 
 def _call_of(child: Run, parent: Run) -> ChildCall | None:
     """None if the parent has gone on without the child, which a person has since restarted."""
+    child = (child.chain and turns.in_chain(child).last()) or child
     while child.restart_of:
         child = child.restart_of
     child_id = str(child.pk)

@@ -25,7 +25,7 @@ from runs.engine.calls.effect.definitions import Definitions, DefinitionsInPass
 from runs.engine.calls.effect.flow import run_effect
 from runs.engine.calls.effect.write import Write, arguments_of
 from runs.engine.scope import Scope
-from runs.lifecycle import family, once_names, status
+from runs.lifecycle import family, once_names, status, turns
 from runs.lifecycle.locking import locked
 from runs.models import Run
 from runs.models.causes import Cause
@@ -110,7 +110,8 @@ def undo_calls(scope: Scope, calls: Mapping[str, str]) -> str:
         undo(scope, writes, DefinitionsInPass(scope))
 
     def describe() -> str:
-        below = [each for child in writes.children for each in effects_of(family.latest(child))]
+        runs = [turn for child in writes.children for turn in turns.every(family.latest(child))]
+        below = [each for run in runs for each in effects_of(run)]
         every = [*writes.effects, *below]
         return f"{counted(count_undone(every), 'write')} undone. {what_is_left(every)}"
 
@@ -175,11 +176,21 @@ def _read(run: Run, some: Sequence[int | str]) -> _Found:
 
 def _undo_child(scope: Scope, first_id: str) -> None:
     """A child undoes its own writes, as it has their code, keys and approvals."""
+    read = scope.execution.writer.unfenced
+    every = read(lambda: turns.every(family.latest(first_id)))
+    # If any turn is undone, so are the first and the last, by which the child is made anew.
+    is_undone = len(every) > 1 and read(
+        lambda: any(e.rolling_back or _needs_rollback(e, by_saga=scope.undoing) for e in every)
+    )
+    for turn in every:
+        _undo_run(scope, turn, anyway=is_undone and (turn is every[0] or turn.turn == 1))
+
+
+def _undo_run(scope: Scope, child: Run, *, anyway: bool) -> None:
     execution, read = scope.execution, scope.execution.writer.unfenced
-    child = read(lambda: family.latest(first_id))
     call = Call(scope, f"~undo/{child.id}/~asked", f"Roll back {child}", Checkpoint.Kind.STEP, ())
     if not read(Checkpoint.objects.of(execution.run).current().at_path(call.path).exists):
-        if not read(lambda: _needs_rollback(child, by_saga=scope.undoing)):
+        if not (anyway or read(lambda: _needs_rollback(child, by_saga=scope.undoing))):
             return
 
         def begin(run: Run) -> None:

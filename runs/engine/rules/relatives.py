@@ -100,6 +100,8 @@ def _read(write: WriteCall) -> tuple[list[tuple[Run, list[Record]]], list[Run]]:
     call, run = write.call, write.call.execution.run
     family = Effect.objects.standing().filter(family=run.family)
     theirs = family.exclude(ledger_id=run.ledger_id)
+    if run.chain:  # Its earlier turns made the same writes on purpose.
+        theirs = theirs.exclude(ledger__in=Run.objects.filter(chain=run.chain).values("ledger"))
     siblings = Run.objects.filter(parent=run.parent_id, workflow=run.workflow).values("ledger")
     is_sibling = Q(ledger__in=siblings) if run.parent_id else Q(pk=None)
     key = call.scope.named_key

@@ -26,13 +26,15 @@ class RollBack(Action):
                 "None of its writes has an undo." if writes else "No write is in place."
             )
         first = " Writes in doubt are settled first." if facts.unknown else ""
+        in_chain = facts.turn > 1 or facts.has_later_turn
         return Option(
             f"Undoes {counted(undoable, 'write')}, newest first, and ends the run.{first}",
             kept=[
                 f"{count:,} of {label}, which has no undo."
                 for label, count, can in writes
                 if not can
-            ],
+            ]
+            + ["The work and the writes of its other turns."] * in_chain,
             lost=[f"{count:,} of {label}." for label, count, can in writes if can],
             terms=[
                 (f"{'Undo' if can else 'Stays in place:'} {label}", f"{count:,}")

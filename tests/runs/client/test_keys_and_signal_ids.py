@@ -50,7 +50,7 @@ def test_no_other_key_finds_it(engine, run, ref):
 
 def test_a_key_tells_nothing_to_a_user_who_may_not_see_its_run(engine, run):
     outsider = engine.user("outsider")
-    grant(outsider, "operator", workflow="other")
+    grant(outsider, "operator", workflows=("other",))
 
     with pytest.raises(client.NotFound, match="no run with the start key"):
         client.signal(REF, "go", user=outsider)
@@ -61,9 +61,7 @@ def test_a_second_signal_with_an_id_is_accepted_and_dropped(engine, run):
     api = Caller(engine.operator)
 
     client.signal(REF, "go", 1, id=41)
-    assert (
-        api.post(f"/runs/{REF}/signals", {"name": "go", "data": 2, "id": "41"}).status_code == 202
-    )
+    assert api.post(f"/runs/{REF}/signals", name="go", data=2, id="41").status_code == 202
     assert command("signal", REF, "go", "--data", "3", "--id", "41")["dropped"]
     assert not command("signal", REF, "go", "--data", "4", "--id", "42")["dropped"]
 

@@ -256,7 +256,7 @@ def test_a_parent_waits_for_the_last_turn_also_through_deploys(engine, books, mo
         workflow("monthly")(monthly.fn)
         days(1)
 
-    assert (engine.reload(run).result, books.values) == ("[3]", ["basic"] * 3)
+    assert (client.result(run.pk), books.values) == ([3], ["basic"] * 3)
 
 
 def test_a_parents_rollback_undoes_every_turn_and_its_restart_makes_each_anew(

@@ -6,7 +6,7 @@ from django.apps import apps
 from django.urls import get_resolver
 
 from ledger.models import Artifact, Item
-from runs.models import Firing
+from runs.models import Firing, Run
 from runs.recovery import service
 from runs.recovery.options import Request
 
@@ -47,6 +47,11 @@ def _run(world, route):
     return world.runs["paused" if "/receipts/" in route else name]
 
 
+def _with_a_key(run):
+    Run.objects.filter(pk=run.pk).update(start_key="the-paused-run")
+    return "the-paused-run"
+
+
 def _part(world, route, part):
     if part in ("object_id", "id") and not route.startswith("admin/r/"):
         return apps.get_model(*route.split("/")[1:3]).objects.order_by("pk").first().pk
@@ -54,6 +59,7 @@ def _part(world, route, part):
     return {
         "run_id": lambda: _run(world, route).pk,
         "pk": lambda: Artifact.objects.filter(ledger=_run(world, route).ledger_id).first().pk,
+        "key": lambda: _with_a_key(world.runs["paused"]),
         "name": lambda: "terminate",
         "number": lambda: world.drill.pk if "drills" in route else world.receipt.event.number,
         "approval_id": lambda: world.approvals["effect"].pk,
