@@ -83,6 +83,7 @@ class Drift(Detail, total=False):
     changes: list[dict[str, str]]
     stale: list[str]
     stale_count: int
+    change_count: int
 
 
 class Doubt(Detail, total=False):

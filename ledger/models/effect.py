@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import NotRequired, Self, TypedDict
 
 from django.db import models
@@ -41,6 +42,9 @@ class Attempt(TypedDict):
     transaction: NotRequired[bool]  # it commits with this record, so it is never in doubt
 
 
+_EARLIER_TRY = models.Q(state="not_happened", superseded_at__isnull=False)
+
+
 class EffectQuerySet(CallQuerySet["Effect"]):
     def writes(self) -> Self:
         """Without the undos."""
@@ -70,6 +74,17 @@ class EffectQuerySet(CallQuerySet["Effect"]):
 
     def undone(self) -> Self:
         return self.filter(undone_at__isnull=False)
+
+    def undone_after(self, time: datetime) -> Self:
+        return self.filter(undone_at__gt=time)
+
+    def earlier_tries(self) -> Self:
+        """Those that did not happen, and whose call was then tried again under a new key."""
+        return self.filter(_EARLIER_TRY)
+
+    def without_earlier_tries(self) -> Self:
+        """So that a write which was refused three times counts as one."""
+        return self.exclude(_EARLIER_TRY)
 
     def standing(self) -> Self:
         """The writes that happened or may have, and have not been undone."""
@@ -141,6 +156,11 @@ class Effect(Call):
                 fields=["lookup_due_at"],
                 condition=models.Q(lookup_due_at__isnull=False),
                 name="rc_effect_lookup",
+            ),
+            models.Index(
+                fields=["ledger", "undone_at"],
+                condition=models.Q(undone_at__isnull=False),
+                name="rc_effect_undone",
             ),
             # Only a family's writes are in these two, so other runs pay nothing for them.
             models.Index(

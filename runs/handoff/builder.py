@@ -23,6 +23,7 @@ from ledger.models import (
 from ledger.models.checkpoint import CheckpointQuerySet
 from ledger.models.effect import EffectQuerySet
 from runs.handoff import progress, reports, schema, serializers
+from runs.handoff.caveats import Caveats
 from runs.handoff.schema import LISTED
 from runs.models import Run
 from runs.recovery.service import options
@@ -63,11 +64,14 @@ def handoff(run: Run, user: Any = None) -> schema.Handoff:
     totals.update(resumes=resumes.count(), effects=len(effects))
     worker_alive, stalled = progress.liveness(run)
     children = run.children.filter(restarts=None).order_by("-created_at")
+    caveats = Caveats(run)
     undo = plan["roll_back"]
     return {
         **serializers.run_brief(run),
         "input": readable(run.input),
-        "result": readable(run.result or None),
+        "result": None if run.rolling_back else readable(run.result or None),
+        "rolled_back": run.rolling_back,
+        "caveats": [each.text for each in caveats.of_run()],
         "started_by": serializers.name_of(run.started_by),
         "owner": serializers.name_of(run.owner),
         "parent": str(run.parent_id) if run.parent_id else None,
@@ -97,7 +101,11 @@ def handoff(run: Run, user: Any = None) -> schema.Handoff:
         "approvals": listed("approvals", approvals, serializers.approval),
         "assumptions": listed("assumptions", assumed, serializers.assumption),
         "stale": listed("stale", calls.filter(stale=True).order_by("seq"), serializers.checkpoint),
-        "artifacts": listed("artifacts", artifacts.defer("content"), serializers.artifact),
+        "artifacts": listed(
+            "artifacts",
+            artifacts.defer("content"),
+            lambda a: serializers.artifact(a, caveats.of(a)),
+        ),
         "budgets": listed("budgets", Budget.objects.of(run).order_by("name"), _budget),
         "last_resume": serializers.resume(last_resume) if last_resume else None,
         "actions": [serializers.action(option) for option in plan.values() if option.available],
@@ -143,6 +151,7 @@ def _last_checkpoint(
 
 def _effect_counts(writes: EffectQuerySet) -> list[schema.EffectCounts]:
     undone = ExpressionWrapper(Q(undone_at__isnull=False), BooleanField())
+    writes = writes.without_earlier_tries()
     groups = writes.values_list("label", "can_undo", "state", undone).annotate(Count("pk"))
     by_label: dict[str, Any] = {}
     for label, can_undo, state, is_undone, count in groups.order_by("label"):

@@ -55,6 +55,7 @@ class BlockerView(TypedDict):
     since: str
     wake_at: str | None
     changes: list[Change]
+    more_changes: bool
 
 
 class CheckpointView(TypedDict):
@@ -65,7 +66,7 @@ class CheckpointView(TypedDict):
 
 
 class EffectCounts(TypedDict):
-    """The writes of one label. One that was undone counts as that alone."""
+    """The writes of one label. One that was undone counts as that alone, and tries count once."""
 
     label: str
     happened: int
@@ -128,6 +129,7 @@ class AssumptionView(TypedDict):
     old: str
     new: str | None
     changes: list[Change]
+    more_changes: bool
     checked_at: str
 
 
@@ -138,6 +140,8 @@ class ArtifactView(TypedDict):
     version: int
     kind: str
     condition: str
+    """As it stands now: complete, partial or stale."""
+    caveats: list[str]
     fate: str
     digest: str
     size: int
@@ -213,6 +217,11 @@ class Totals(TypedDict):
 class Handoff(RunBrief):
     input: Any
     result: Any
+    """Null once the run is rolled back."""
+    rolled_back: bool
+    """A rollback has begun. `state` says whether it is over."""
+    caveats: list[str]
+    """What no longer holds of its work, or was left out of it."""
     started_by: str | None
     owner: str | None
     parent: str | None

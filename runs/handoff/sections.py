@@ -5,7 +5,14 @@ from datetime import UTC, datetime
 
 from ledger.common.text import counted
 from runs.handoff import reports
-from runs.handoff.schema import LISTED, ActionView, Change, CheckpointView, Handoff
+from runs.handoff.schema import (
+    LISTED,
+    ActionView,
+    AssumptionView,
+    BlockerView,
+    CheckpointView,
+    Handoff,
+)
 from runs.models.causes import NextAction
 from runs.models.states import MOVING, State
 from runs.serialization.plain import shown
@@ -59,9 +66,11 @@ def _more(total: int, listed: int) -> list[str]:
     return [f"And {total - listed:,} more."] if total > listed else []
 
 
-def _changes(changes: list[Change]) -> Iterator[str]:
-    for each in changes:
+def _changes(of: BlockerView | AssumptionView) -> Iterator[str]:
+    for each in of["changes"]:
         yield f"{each['where'] or 'It'} was {each['old']}, and is now {each['new']}"
+    if of["more_changes"]:
+        yield "There are more changes."
 
 
 def _purpose(run: Handoff) -> Iterator[str]:
@@ -82,12 +91,13 @@ def _standing(run: Handoff) -> Iterator[str]:
     yield f"{State(run['state']).label} since {time_of(run['changed_at'])}."
     if run["summary"] and (not run["blockers"] or run["state"] == State.PAUSED):
         yield run["summary"]
+    yield from run["caveats"]
     for each in run["blockers"]:
         where = _of(each["step"], each["item"])
         until = f" Next at {time_of(each['wake_at'])}." if each["wake_at"] else ""
         yield f"{where}: {each['message']}{until}" if where else each["message"] + until
         if each["cause"] != "drift":  # those are listed with the assumptions
-            yield from _changes(each["changes"])
+            yield from _changes(each)
     yield from _more(run["totals"]["blockers"], len(run["blockers"]))
     for child in run["children"]:
         yield f"Child run {child['id']} ({child['title']}): {State(child['state']).label}."
@@ -114,9 +124,12 @@ def _done(run: Handoff) -> Iterator[str]:
     yield f"Last safe checkpoint: {where}."
     if run["steps"]:
         earlier = run["totals"]["steps"] - len(run["steps"])
-        names = [f"{earlier:,} earlier"] * bool(earlier) + [_call(step) for step in run["steps"]]
-        yield f"Steps: {'; '.join(names)}."
-    yield from (f"{batch['name']}: {tally(batch)}." for batch in run["batches"])
+        # A child is recorded when it starts and when it ends, and only its ending is work done.
+        names = [_call(step) for step in run["steps"] if step["kind"] != "child"]
+        if names := [f"{earlier:,} earlier"] * bool(earlier) + names:
+            yield f"Steps: {'; '.join(names)}."
+    when = ", before the rollback" if run["rolled_back"] else ""
+    yield from (f"{batch['name']}: {tally(batch)}{when}." for batch in run["batches"])
     yield from _more(run["totals"]["batches"], len(run["batches"]))
     for each in run["failed_items"]:
         yield f"Failed {each['key']}: {each['reason']}"
@@ -172,7 +185,7 @@ def _freshness(run: Handoff) -> Iterator[str]:
     for each in run["assumptions"]:
         name = f"{_of(each['name'], each['item'])} ({each['state']})"
         yield f"{name}:" if each["changes"] else f"{name}: {shown(each['old'], 200)}"
-        yield from _changes(each["changes"])
+        yield from _changes(each)
     yield from _more(run["totals"]["assumptions"], len(run["assumptions"]))
     yield from (f"Stale: {_call(call)}" for call in run["stale"])
     yield from _more(run["totals"]["stale"], len(run["stale"]))
@@ -183,7 +196,7 @@ def _artifacts(run: Handoff) -> Iterator[str]:
         yield (
             f"{_of(each['name'], each['item'])}, version {each['version']}: {each['kind']}, "
             f"{each['condition']}, {each['fate']}, {counted(each['size'], 'byte')}."
-        )
+        ) + "".join(f" {caveat}" for caveat in each["caveats"])
     yield from _more(run["totals"]["artifacts"], len(run["artifacts"]))
 
 

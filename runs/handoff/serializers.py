@@ -20,6 +20,7 @@ from ledger.models import (
 from runs import descriptions
 from runs.engine.calls.effect.write import named_arguments
 from runs.handoff import schema
+from runs.handoff.caveats import Standing
 from runs.handoff.schema import LISTED
 from runs.models import Run
 from runs.recovery.options import Option
@@ -70,7 +71,13 @@ def blocker(row: Blocker) -> schema.BlockerView:
         "since": row.since.isoformat(),
         "wake_at": when(row.wake_at),
         "changes": row.detail.get("changes", [])[:LISTED],
+        "more_changes": change_count(row) > LISTED,
     }
+
+
+def change_count(row: Blocker) -> int:
+    """A blocker keeps only the first of many changes."""
+    return row.detail.get("change_count", len(row.detail.get("changes", [])))
 
 
 def checkpoint(row: Checkpoint | Effect) -> schema.CheckpointView:
@@ -133,25 +140,28 @@ def approval(row: Approval) -> schema.ApprovalView:
 def assumption(row: Assumption) -> schema.AssumptionView:
     old = readable(row.value)
     new = readable(row.seen) if row.seen else old
+    changes = cast(list[schema.Change], list(islice(differences(old, new), LISTED + 1)))
     return {
         "name": row.name,
         "item": row.item_key or None,
         "state": row.state,
         "old": shown(old, 500),
         "new": shown(new, 500) if row.seen else None,
-        "changes": cast(list[schema.Change], list(islice(differences(old, new), LISTED))),
+        "changes": changes[:LISTED],
+        "more_changes": len(changes) > LISTED,
         "checked_at": row.checked_at.isoformat(),
     }
 
 
-def artifact(row: Artifact) -> schema.ArtifactView:
+def artifact(row: Artifact, standing: Standing) -> schema.ArtifactView:
     return {
         "id": row.pk,
         "name": row.name,
         "item": row.item_key or None,
         "version": row.version,
         "kind": row.kind,
-        "condition": row.condition,
+        "condition": standing.condition,
+        "caveats": [each.text for each in standing.caveats],
         "fate": row.fate,
         "digest": row.digest,
         "size": row.size,

@@ -44,10 +44,18 @@ def _items(run: Run, wanted: records.LedgerFilter) -> Iterator[Row]:
         pending = [item.path for item in piece if item.state == item.State.PENDING]
         blockers = Blocker.objects.of(run).in_scopes(pending)
         stops = dict(blockers.values_list("scope", "message"))
+        undone = _undone(run, [item.path for item in piece]) if run.rolling_back else ()
         for item in piece:
-            reason = item.reason or stops.get(item.path)
+            reason, state = item.reason or stops.get(item.path), item.state
+            if state == item.State.COMPLETED and item.path in undone:
+                state, reason = "undone", "A write of it was undone since."
             result = value_of(item.result)
-            yield item.batch, item.key, item.state, reason, item.skipped_by, result, item.at
+            yield item.batch, item.key, state, reason, item.skipped_by, result, item.at
+
+
+def _undone(run: Run, scopes: list[str]) -> set[str]:
+    writes = Effect.objects.of(run).current().undone().in_scopes(scopes)
+    return set(writes.values_list("scope", flat=True))
 
 
 def _effect(effect: Effect) -> Row:

@@ -76,7 +76,7 @@ def item_counts(run: Run) -> dict[str, int]:
 
 
 def effect_counts(run: Run) -> dict[str, int]:
-    rows = Effect.objects.of(run)
+    rows = Effect.objects.of(run).without_earlier_tries()
     return dict(rows.values_list("state").annotate(total=Count("*")))
 
 

@@ -7,7 +7,7 @@ from django import template
 from django.utils.html import format_html, format_html_join
 
 from runs import descriptions
-from runs.console.presenters import badges, times
+from runs.console.presenters import badges, summary, times
 from runs.console.presenters import navigation as menu
 from runs.models import Run
 from runs.models.states import State
@@ -18,6 +18,7 @@ register.filter("description", descriptions.of_write)
 register.filter("exact", times.exact)
 register.filter("state_label", lambda state: State(state).label)
 register.filter("tier_label", lambda tier: f"Tier {tier}")
+register.filter("tier_name", lambda tier: summary.TIER_NAMES[tier])
 register.filter("tier_tone", lambda tier: badges.TIERS[tier])
 
 

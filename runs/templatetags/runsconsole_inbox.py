@@ -6,13 +6,12 @@ from django import template
 
 from approvals import roles
 from approvals.models import Role
-from ledger.models.effect import Outcome
+from ledger.models.effect import Effect, Outcome
 from runs.bulk import review
+from runs.console.presenters import values
 from runs.engine.calls.effect.write import named_arguments
 from runs.lifecycle import ownership
 from runs.models import Run
-from runs.search.csv_export import value_of
-from runs.serialization.plain import shown
 
 register = template.Library()
 NOTES_SHOWN = 8
@@ -42,12 +41,17 @@ def bulk_requests(context: Any) -> list[dict[str, Any]]:
 
 @register.filter
 def stored_value(stored: str | None) -> str:
-    return value_of(stored, 160)
+    return values.brief_of(stored)
 
 
 @register.filter
 def stored_arguments(stored: str) -> str:
-    return shown(named_arguments(stored), 600)
+    return values.in_words(named_arguments(stored), 600)
+
+
+@register.filter
+def any_undone(writes: list[Effect]) -> bool:
+    return any(write.undone_at and not write.superseded_at for write in writes)
 
 
 @register.filter

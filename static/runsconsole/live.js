@@ -3,7 +3,9 @@
 (() => {
   "use strict";
 
-  const idOf = (node) => node.getAttribute?.("id") ?? null;
+  // An option is known by its value, so that a list which changes never changes what was chosen.
+  const idOf = (node) =>
+    node.nodeName === "OPTION" ? `=${node.value}` : (node.getAttribute?.("id") ?? null);
   const alike = (a, b) => a.nodeName === b.nodeName && idOf(a) === idOf(b);
 
   function patchAttributes(old, fresh) {
@@ -67,6 +69,16 @@
     if (!fresh) return;
     patchChildren(elt, fresh);
     if (page.title) document.title = page.title;
+    for (const outside of document.querySelectorAll("[data-follows]")) {
+      const now = page.getElementById(outside.id);
+      if (now) patch(outside, now);
+    }
+  });
+
+  // Such a form's hidden fields say what its reader saw. Once they have begun to fill it in, it is
+  // left as it is, so that the server can refuse it if things have changed meanwhile.
+  document.addEventListener("input", ({ target }) => {
+    target.closest("form[data-keep-edits]")?.setAttribute("data-keep", "");
   });
 
   // The exact time is a tooltip; where there is no pointer, a tap shows it in place.

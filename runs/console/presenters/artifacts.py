@@ -1,6 +1,7 @@
 """A run's outputs: the list, a preview, and the difference between two versions."""
 
 import difflib
+import re
 from dataclasses import dataclass
 from itertools import islice
 
@@ -8,6 +9,7 @@ from django.core.paginator import Page, Paginator
 from django.db.models import Case, When
 
 from ledger.models import Artifact
+from runs.handoff.caveats import Standing
 from runs.models import Run
 
 LISTED, PREVIEW_BYTES = 12, 100_000
@@ -26,6 +28,29 @@ def current(run: Run, page: str | None) -> "Page[Artifact]":
     rows = Artifact.objects.of(run).current()
     kinds = Case(*(When(kind=kind, then=n) for n, kind in enumerate(Artifact.Kind.values)))
     return Paginator(rows.defer("content").order_by(kinds, "-pk"), LISTED).get_page(page)
+
+
+def file_of(artifact: Artifact, standing: Standing, *, exact: bool) -> tuple[bytes, str]:
+    """The content and name of a download. A file travels without its page, so it has the caveats.
+
+    Its name begins with the gravest. Prose also gets them as its first lines, unless `exact`;
+    anything that a program may read is left as it is.
+    """
+    name = re.sub(r"[^\w. -]", "_", artifact.name).strip(". ") or "artifact"
+    name += ".txt" if artifact.is_text and "." not in name else ""
+    content = bytes(artifact.content)
+    if not standing.caveats:
+        return content, name
+    if is_prose(artifact) and not exact:
+        lines = [f"{each.word.upper()}: {each.text}\n" for each in standing.caveats]
+        content = "".join([*lines, "\n"]).encode() + content
+    return content, f"{standing.word.upper()} - {name}"
+
+
+def is_prose(artifact: Artifact) -> bool:
+    _, dot, suffix = artifact.name.lower().rpartition(".")
+    is_data = bytes(artifact.content[:100]).lstrip()[:1] in (b"{", b"[", b"<")
+    return artifact.is_text and not is_data and (not dot or suffix in ("txt", "md"))
 
 
 def preview(artifact: Artifact) -> Preview | None:

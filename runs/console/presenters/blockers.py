@@ -4,14 +4,17 @@ from dataclasses import dataclass, field
 
 from django.db.models import Case, Count, Min, Q, When
 
+from approvals import policy
 from approvals.models import Approval
-from ledger.models import Blocker
+from ledger.models import Blocker, Effect
+from runs import descriptions
 from runs.console.presenters.adoptions import OtherWrite, holder_of
 from runs.console.presenters.assumptions import compact
 from runs.console.presenters.badges import tone
-from runs.console.presenters.lists import Names
+from runs.console.presenters.lists import First, Names
 from runs.console.redirects import action_url
 from runs.console.visitor import Visitor
+from runs.handoff.serializers import change_count
 from runs.models import Run
 from runs.models.causes import FAILURES, GAPS, Cause
 from runs.recovery.actions import ACTIONS
@@ -28,6 +31,8 @@ class Row:
     ended_by: str
     remedies: list[tuple[Option, str]]
     holder: OtherWrite | None
+    write: str
+    """The description of the write that it is about, if any."""
 
     @property
     def paragraphs(self) -> list[str]:
@@ -37,6 +42,10 @@ class Row:
     @property
     def changes(self) -> list[dict[str, str]]:
         return compact(self.blocker.detail.get("changes", [])[:CHANGES])
+
+    @property
+    def has_more_changes(self) -> bool:
+        return change_count(self.blocker) > CHANGES
 
 
 @dataclass
@@ -59,7 +68,7 @@ class Group:
         return self.count - len(self.rows)
 
 
-def groups(run: Run, options: dict[str, Option], reviewers: Names, visitor: Visitor) -> list[Group]:
+def groups(run: Run, options: dict[str, Option], reviewers: Names, visitor: Visitor) -> First:
     mine = Blocker.objects.of(run).in_state(*_ORDER)
     counted = mine.values_list("cause", "state").annotate(Count("pk"), Min("pk"))
     leading = sorted(counted, key=lambda row: (row[0] != run.cause, _ORDER.index(row[1]), row[3]))
@@ -77,14 +86,31 @@ def groups(run: Run, options: dict[str, Option], reviewers: Names, visitor: Visi
         .defer("terms", "details")
     )
     asked = {key: each for each in requests for key in (each.pk, each.path) if key}
+    stopped_at = Effect.objects.of(run).current().at_paths([row.path for row in rows])
+    writes = {e.path: e for e in stopped_at.only("path", "label", "description", "arguments")}
     for row in rows:
         group = found.get((row.cause, row.state))
         if group and len(group.rows) < ROWS_EACH:
             approval = asked.get(row.request or row.path)
             remedies = [] if approval else _remedies(run, row, options)
             ended_by = _ended_by(row, approval, reviewers)
-            group.rows.append(Row(row, approval, ended_by, remedies, holder_of(row, visitor)))
-    return list(found.values())
+            write = descriptions.of_write(writes[row.path]) if row.path in writes else ""
+            write = (approval.description if approval else "") or write
+            holder = holder_of(row, visitor)
+            group.rows.append(Row(row, approval, ended_by, remedies, holder, write))
+    return First(list(found.values()), len(leading) > GROUPS)
+
+
+def remedies_of(found: list[Group]) -> list[str]:
+    """The names of the actions beside the stops, those of the leading one first."""
+    return [option.name for group in found for row in group.rows[:1] for option, _ in row.remedies]
+
+
+def not_yet_said(rejections: First, found: list[Group]) -> First:
+    """Without those whose reason a blocker on the page gives."""
+    said = [f"{row.blocker.message} {row.blocker.note}" for group in found for row in group.rows]
+    rows = [r for r in rejections.rows if not any(policy.fate(r) in text for text in said)]
+    return First(rows, rejections.has_more)
 
 
 def _ended_by(row: Blocker, approval: Approval | None, reviewers: Names) -> str:

@@ -1,34 +1,52 @@
-"""The writes worth a look: those in doubt, and the latest."""
+"""A run's writes: those worth a look, and each one's details."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from ledger.common import clock
 from ledger.models import Effect
 from ledger.models.effect import Outcome
+from runs.console.presenters import values
+from runs.console.presenters.lists import First, first
 from runs.console.redirects import action_url
 from runs.engine.calls.effect.write import named_arguments
 from runs.models import Run
-from runs.serialization.plain import readable, shown
 
-IN_DOUBT, LATEST, ATTEMPTS, MAX_READ = 5, 4, 10, 100_000
+IN_DOUBT, LATEST, ATTEMPTS = 5, 4, 10
 
 
-def notable(run: Run) -> list[dict[str, Any]]:
-    mine = Effect.objects.of(run)
+def notable(run: Run, *, restarted: bool) -> First:
+    """Those in doubt, and the latest."""
+    mine = Effect.objects.of(run).without_earlier_tries()
     limits = {
         Effect.State.UNKNOWN: IN_DOUBT,
         Effect.State.ATTEMPTED: IN_DOUBT,
         Effect.State.NOT_HAPPENED: 2,
         Effect.State.HAPPENED: LATEST,
     }
-    return [
-        _described(run, effect)
-        for state, limit in limits.items()
-        for effect in mine.in_state(state).order_by("-seq")[:limit]
-    ]
+    groups = [first(mine.in_state(state).order_by("-seq"), n) for state, n in limits.items()]
+    rows = detailed(run, [effect for group in groups for effect in group.rows])
+    for row in rows:
+        effect = row["effect"]
+        if effect.is_open and (run.ended_at or effect.waived) and not restarted:
+            row["confirm"] = action_url(run, "confirm_effect", effect.name, effect.item_key)
+    return First(rows, any(group.has_more for group in groups))
 
 
-def _described(run: Run, effect: Effect) -> dict[str, Any]:
+def detailed(run: Run, writes: Sequence[Effect]) -> list[dict[str, Any]]:
+    """A retry after a refusal has a row of its own, and is shown as one more attempt."""
+    earlier: defaultdict[str, list[Effect]] = defaultdict(list)
+    if again := [effect.path for effect in writes if effect.generation]:
+        tries = Effect.objects.of(run).earlier_tries().at_paths(again)
+        for row in tries.only("path", "generation", "attempts").order_by("generation"):
+            earlier[row.path].append(row)
+    return [_details(effect, earlier[effect.path]) for effect in writes]
+
+
+def _details(effect: Effect, earlier: list[Effect]) -> dict[str, Any]:
+    tries = [row for row in earlier if row.generation < effect.generation]
+    made = [attempt for row in (*tries, effect) for attempt in row.attempts]
     attempts = [
         {
             **each,
@@ -36,17 +54,17 @@ def _described(run: Run, effect: Effect) -> dict[str, Any]:
             "at": clock.at(each["started"]),
             "word": Outcome(each["outcome"]).label,
         }
-        for n, each in enumerate(effect.attempts, 1)
+        for n, each in enumerate(made, 1)
     ]
-    arguments = named_arguments(effect.arguments) if len(effect.arguments) < MAX_READ else {}
-    result = readable(effect.result) if len(effect.result or "") < MAX_READ else "Too long to show."
-    loose = effect.is_open and (run.ended_at or effect.waived)
+    is_short = len(effect.arguments) <= values.MAX_READ
     return {
         "effect": effect,
+        "tries": len(attempts),
         "attempts": attempts[-ATTEMPTS:],
-        "arguments": [(name, shown(value, 400)) for name, value in arguments.items()],
-        "result": "" if result is None else shown(result, 400),
-        "confirm": loose and action_url(run, "confirm_effect", effect.name, effect.item_key),
+        "arguments": values.fields(
+            named_arguments(effect.arguments) if is_short else values.TOO_LONG
+        ),
+        "result": values.fields_of(effect.result),
     }
 
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from django.db.models import BooleanField, ExpressionWrapper, OuterRef, Q, Subquery
 from django.db.models.functions import Coalesce
 
+from ledger import paths
 from ledger.models import Adoption, Batch, Blocker, Checkpoint, Effect, Item
 from runs.agents import directions, names
 from runs.console.presenters.badges import tone
@@ -48,7 +49,7 @@ def ledger(run: Run, counts: dict[str, int]) -> list[tuple[str, int, list[Item]]
     return [(state, counts[state], list(items.in_state(state)[:ITEMS])) for state in Item.COUNTED]
 
 
-def steps(run: Run, its_batches: list[Batch]) -> First:
+def steps(run: Run, its_batches: list[Batch], *, has_stale: bool) -> First:
     """The run's own latest calls, then the one it stands at, then the rest of its outline."""
     calls = Checkpoint.objects.of(run).top_level().current().exclude(path__endswith="/~timeout")
     writes = Effect.objects.of(run).top_level().current().happened().filter(item_key="")
@@ -63,14 +64,16 @@ def steps(run: Run, its_batches: list[Batch]) -> First:
     refused = Q(kind=Checkpoint.Kind.REVIEW, value__startswith='{"approved": false')
     listed = listed.annotate(sent_back=ExpressionWrapper(refused, BooleanField()))
     recent = first(listed.only(*_CALL, "kind", "stale", "supplied_by").order_by("-seq"), STEPS)
-    written = first(writes.only(*_CALL, "label", "undone_at").order_by("-seq"), STEPS)
-    done = [_of_checkpoint(row, sent_back=row.sent_back) for row in recent.rows]
+    written = first(
+        writes.only(*_CALL, "label", "description", "undone_at").order_by("-seq"), STEPS
+    )
+    done = [_of_checkpoint(run, row, sent_back=row.sent_back) for row in recent.rows]
     done += [_of_write(row, agents) for row in written.rows]
     adopted = (
         Adoption.objects.of(run).top_level().current().only(*_CALL, "undone_at").order_by("-pk")
     )
     done += [_of_adoption(row) for row in adopted[:STEPS]]
-    done += _of_batches(run, [batch for batch in its_batches if not batch.scope])
+    done += _of_batches(run, [batch for batch in its_batches if not batch.scope], has_stale)
     done.sort(key=lambda step: step.at or run.created_at)
     shown = done[-STEPS:]
     if standing_at and standing_at.step:
@@ -91,10 +94,12 @@ def _agents(run: Run) -> list[str]:
     return [name.removeprefix(names.TOOLS) for name in markers[:AGENTS]]
 
 
-def _of_checkpoint(row: Checkpoint, *, sent_back: bool) -> Step:
+def _of_checkpoint(run: Run, row: Checkpoint, *, sent_back: bool) -> Step:
     note = f"by {row.supplied_by}" if row.supplied_by else ""
     if sent_back:
         return Step(row.name, "Sent back", "warn", row.at, note)
+    if run.rolling_back and row.kind in (Checkpoint.Kind.ARTIFACT, Checkpoint.Kind.RESULT):
+        return Step(row.name, "Was done", "idle", row.at, "before the rollback")
     lead = _LEADS[Cause.SIGNAL] if row.kind == Checkpoint.Kind.SIGNAL else ""
     return Step(
         row.name, *(("Stale", "warn") if row.stale else ("Done", "good")), row.at, note, lead
@@ -104,7 +109,8 @@ def _of_checkpoint(row: Checkpoint, *, sent_back: bool) -> Step:
 def _of_write(row: Effect, agents: list[str]) -> Step:
     by_agent = names.in_words(row.name, agents) != row.name
     name = row.label if by_agent else row.name
-    return Step(name, *(("Undone", "idle") if row.undone_at else ("Written", "good")), row.at)
+    word, colour = ("Undone", "idle") if row.undone_at else ("Written", "good")
+    return Step(name, word, colour, row.at, row.description)
 
 
 def _of_adoption(row: Adoption) -> Step:
@@ -113,7 +119,7 @@ def _of_adoption(row: Adoption) -> Step:
     )
 
 
-def _of_batches(run: Run, rows: list[Batch]) -> list[Step]:
+def _of_batches(run: Run, rows: list[Batch], has_stale: bool) -> list[Step]:
     """A batch has no time of its own, so it is placed by its first item's."""
     items = Item.objects.of(run).filter(batch=OuterRef("path"))
     firsts = [
@@ -121,11 +127,21 @@ def _of_batches(run: Run, rows: list[Batch]) -> list[Step]:
     ]
     found = Batch.objects.with_ids([batch.pk for batch in rows])
     times = dict(found.values_list("pk", Coalesce(*firsts)))
-    return [_of_batch(run, batch, times[batch.pk]) for batch in rows]
+    stale = Checkpoint.objects.of(run).current().filter(stale=True)
+
+    def is_stale(batch: Batch) -> bool:
+        return has_stale and stale.filter(paths.within(f"{batch.path}[")).exists()
+
+    return [_of_batch(run, batch, times[batch.pk], is_stale=is_stale(batch)) for batch in rows]
 
 
-def _of_batch(run: Run, batch: Batch, at: datetime | None) -> Step:
+def _of_batch(run: Run, batch: Batch, at: datetime | None, *, is_stale: bool) -> Step:
     note = f"{batch.completed:,} of {batch.total:,}"
+    if run.rolling_back and batch.completed:
+        word = "Was done" if batch.completed == batch.total else "Was begun"
+        return Step(batch.name, word, "idle", at, f"{note}, before the rollback")
+    if is_stale and not (batch.pending or batch.failed):
+        return Step(batch.name, "Partly stale", "warn", at, note)
     if batch.pending or batch.failed:
         return Step(batch.name, "Unfinished", "idle" if run.ended_at else "busy", at, note)
     return Step(

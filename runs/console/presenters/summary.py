@@ -1,14 +1,14 @@
-"""The head of a run's page: its goal, where it stands, its actions by tier, and its raw data."""
+"""The head of a run's page: where it stands, its actions by tier, and its raw data."""
 
 import json
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from ledger.common.text import clean
 from runs.console.presenters.badges import shown_state
+from runs.handoff.caveats import Caveats
 from runs.models import Run
-from runs.models.causes import Cause
+from runs.models.causes import Cause, NextAction
 from runs.models.states import State
 from runs.recovery.options import WHO, Option
 from runs.serialization.plain import readable
@@ -30,8 +30,7 @@ _ENDINGS: dict[str, str] = {
     State.PARTIAL_COMPLETE: "It ended with some work left out",
     State.FAILED_CLOSED: "It was stopped for good",
 }
-HEADING = 120
-_BREAK = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|\s*\n\s*")
+LEADING = 3
 TIER_NAMES = {1: "Safe", 2: "Needs judgement", 3: "Needs approval"}
 MAX_READ, MAX_SHOWN = 200_000, 10_000
 
@@ -45,11 +44,11 @@ class Standing:
     text: str
 
 
-def standing(run: Run, workers: Collection[str]) -> Standing:
+def standing(run: Run, workers: Collection[str], caveats: Caveats | None = None) -> Standing:
     badge = shown_state(run, workers)
     if run.ended_at:
         doubt = " A write may have happened: settle it below." if run.needs_person_since else ""
-        return Standing(*badge, _ENDINGS[run.state], run.summary + doubt)
+        return Standing(*badge, _ending(run, caveats or Caveats(run)), run.summary + doubt)
     if badge.phase in _SAYINGS:
         return Standing(*badge, *_SAYINGS[badge.phase])
     if run.state == State.AWAITING_APPROVAL and run.cause != Cause.REVIEW:
@@ -59,15 +58,28 @@ def standing(run: Run, workers: Collection[str]) -> Standing:
     return Standing(*badge, Cause(run.cause).label if run.cause else badge.word, "")
 
 
-def split_goal(goal: str) -> tuple[str, str]:
-    """A long goal is headed by its first sentence. No word of it is lost."""
-    goal = goal.strip()
-    if len(goal) <= HEADING:
-        return goal, ""
-    heading, *rest = _BREAK.split(goal, maxsplit=1)
-    if len(heading) > HEADING:
-        return heading[: HEADING - 1].rsplit(" ", 1)[0] + "…", goal
-    return heading.removesuffix("."), rest[0]
+def _ending(run: Run, caveats: Caveats) -> str:
+    if caveats.is_restarted:
+        return "It was restarted as a new run"
+    if run.rolling_back:  # It has a next action only if a write is still in place.
+        return "It was rolled back in part" if run.next_action else "It was rolled back"
+    words = {each.word for each in caveats.of_run()}
+    if run.state in (State.COMPLETED, State.RECOVERED):
+        if "Partly undone" in words:
+            return "It finished, but part of its work was undone since"
+        if "Stale" in words:
+            return "It finished, from a source that has changed"
+    return _ENDINGS[run.state]
+
+
+def next_step(run: Run, recommended: Option | None) -> tuple[str, str]:
+    """The next action in words, and advice on it. They never contradict the button beside them."""
+    if not run.next_action:
+        return "", ""
+    wording = Cause(run.cause).info.inbox if run.cause and not run.ended_at else None
+    if recommended and run.next_action == NextAction.MANUAL_FIX_REQUIRED:
+        return recommended.label, wording.advice if wording else ""
+    return str(NextAction(run.next_action).label), ""
 
 
 @dataclass(frozen=True)
@@ -79,8 +91,20 @@ class Tier:
     unavailable: list[Option]
 
 
-def tiers(options: dict[str, Option]) -> list[Tier]:
-    ordered = sorted(options.values(), key=lambda option: not option.recommended)
+def leading(run: Run, options: dict[str, Option], remedies: Iterable[str]) -> list[Option]:
+    """The one to three actions that fit where the run stands. The page folds the others."""
+    available = [name for name, option in options.items() if option.available]
+    names = [name for name in available if options[name].recommended] + list(remedies)
+    if len(available) <= LEADING:
+        names += available
+    elif not (names or run.needs_person_since):
+        names = ["restart"] if run.ended_at else ["pause"]
+    return [options[name] for name in dict.fromkeys(names) if name in available][:LEADING]
+
+
+def tiers(options: dict[str, Option], shown: Collection[Option]) -> list[Tier]:
+    """The actions that are not `shown` already."""
+    ordered = [option for option in options.values() if option not in shown]
     return [
         Tier(
             number,

@@ -1,6 +1,8 @@
 """A run's history: its latest events, and the lanes that chart them."""
 
+import re
 from collections.abc import Collection
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +17,18 @@ from runs.models.states import State
 
 EVENTS, LISTED, IN_VIEW, WRITES, WORKERS = 200, 40, 8, 60, 4
 _STATE_TONES: dict[str, str] = {State.QUEUED: "idle", State.RETRYING: "part"}
+_TRY = re.compile(r"(.*? failed) (?:on attempt \d+ of \d+|[\d,]+ times?): (.*)", re.DOTALL)
+LONG = 60
+
+
+@dataclass
+class Entry:
+    """An event, or the last of a run of tries that all failed alike."""
+
+    event: AuditEvent
+    first: AuditEvent
+    text: str
+    times: int = 1
 
 
 def of(run: Run, workers: Collection[str], before: str = "") -> dict[str, Any]:
@@ -31,7 +45,7 @@ def of(run: Run, workers: Collection[str], before: str = "") -> dict[str, Any]:
     writes = _attempts(run, events[0].at.timestamp(), end.timestamp())
     people = [_mark(event, "person", "A person acted") for event in events if _is_deed(event)]
     lanes = [Lane("State", [span for _, span in spans]), *_workers(events, spans), writes]
-    listed = latest[:LISTED]
+    listed = _entries(events)[:LISTED]
     return {
         "chart": draw([*lanes, Lane("People", people)], busy),
         "start": events[0].at,
@@ -40,8 +54,43 @@ def of(run: Run, workers: Collection[str], before: str = "") -> dict[str, Any]:
         "paged": paged,
         "events": listed if paged else listed[:IN_VIEW],
         "folded": [] if paged else listed[IN_VIEW:],
-        "earlier": listed[-1].number if listed[-1].number > 1 else None,
+        "earlier": listed[-1].first.number if listed[-1].first.number > 1 else None,
     }
+
+
+def _entries(events: list[AuditEvent]) -> list[Entry]:
+    """The newest first. The engine's own tries become one entry, and no long text is repeated."""
+    entries: list[Entry] = []
+    for event in events:
+        entry, end = Entry(event, event, event.message), len(entries)
+        while end and _is_routine(entries[end - 1].event):
+            end -= 1
+        if end and _fail_alike(entries[end - 1].event, event):
+            entry.first, entry.times = entries[end - 1].first, entries[end - 1].times + 1
+            del entries[end - 1 :]
+        entries.append(entry)
+    entries.reverse()
+    stops = [e for e in entries if e.event.to_state not in ("", State.QUEUED, State.RUNNING)]
+    for newer, older in pairwise(stops):
+        why = _parts(older.event)[1]
+        if len(why) > LONG and why == _parts(newer.event)[1]:
+            lead = older.text.removesuffix(why)
+            older.text = f"{lead}the same as above." if lead else "For the same reason as above."
+    return entries
+
+
+def _is_routine(event: AuditEvent) -> bool:
+    return event.to_state in (State.QUEUED, State.RUNNING) and not event.by_person
+
+
+def _fail_alike(one: AuditEvent, other: AuditEvent) -> bool:
+    return one.to_state == other.to_state == State.RETRYING and _parts(one) == _parts(other)
+
+
+def _parts(event: AuditEvent) -> tuple[str, str]:
+    """What failed and why, without the number of the try."""
+    found = _TRY.fullmatch(event.message)
+    return (found[1], found[2]) if found else ("", event.message)
 
 
 def _is_deed(event: AuditEvent) -> bool:

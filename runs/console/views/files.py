@@ -1,7 +1,6 @@
 """A run's files: an artifact's page and its download, and the hand-off."""
 
 import json
-import re
 from uuid import UUID
 
 from django.http import HttpResponse
@@ -12,7 +11,9 @@ from ledger.errors import NotFound
 from ledger.models import Artifact
 from runs.console.decorators import PageRequest, page
 from runs.console.presenters import artifacts
+from runs.console.presenters.lists import first
 from runs.handoff import as_markdown, handoff
+from runs.handoff.caveats import Caveats
 from runs.models import Run
 
 VERSIONS = 50
@@ -37,7 +38,9 @@ def artifact(request: PageRequest, run_id: UUID, pk: int) -> HttpResponse:
     context = {
         "run": run,
         "artifact": shown,
-        "versions": family.defer("content").order_by("-version")[:VERSIONS],
+        "versions": first(family.defer("content").order_by("-version"), VERSIONS),
+        "standing": Caveats(run).of(shown),
+        "is_prose": artifacts.is_prose(shown),
         "preview": artifacts.preview(shown),
         "other": other,
         "diff": artifacts.diff(other, shown) if other else None,
@@ -61,11 +64,11 @@ def handoff_json(request: PageRequest, run_id: UUID) -> HttpResponse:
 
 @page()
 def download(request: PageRequest, run_id: UUID, pk: int) -> HttpResponse:
-    found = find(request.visitor.run(run_id), pk)
-    name = re.sub(r"[^\w. -]", "_", found.name).strip(". ") or "artifact"
-    name += ".txt" if found.is_text and "." not in name else ""
+    run = request.visitor.run(run_id)
+    found = find(run, pk)
+    body, name = artifacts.file_of(found, Caveats(run).of(found), exact="exact" in request.GET)
     # Never a type that a browser would run: the content is whatever a workflow made.
-    return _file(bytes(found.content), name, "application/octet-stream")
+    return _file(body, name, "application/octet-stream")
 
 
 def _file(body: bytes, name: str, content_type: str) -> HttpResponse:

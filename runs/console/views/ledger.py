@@ -12,7 +12,7 @@ from ledger.common import spreadsheet
 from runs.bulk import offers
 from runs.console import redirects
 from runs.console.decorators import PageRequest, page
-from runs.console.presenters import adoptions
+from runs.console.presenters import adoptions, effects
 from runs.models import Run
 from runs.models.causes import Cause
 from runs.search import csv_export, keys, records
@@ -62,8 +62,10 @@ def _items(run: Run, wanted: LedgerFilter, place: dict[str, Any]) -> dict[str, A
 
 
 def _effects(run: Run, wanted: LedgerFilter, place: dict[str, Any]) -> dict[str, Any]:
-    shown = page_of(records.effects(run, wanted), "pk", **place)
-    return {"page": shown, "rows": shown.rows}
+    rows = records.effects(run, wanted)
+    # An earlier try shows within its write, and by itself only to whoever asks for its key.
+    shown = page_of(rows.without_earlier_tries() | rows.with_key(wanted.q), "pk", **place)
+    return {"page": shown, "rows": effects.detailed(run, shown.rows)}
 
 
 @page()

@@ -13,11 +13,10 @@ from django.shortcuts import redirect, render
 from approvals import policy
 from approvals.models import Approval, Role
 from ledger.errors import Invalid, NotFound, Refused
-from ledger.models import Artifact
 from runs.console import redirects
 from runs.console.decorators import PageRequest, page
 from runs.console.errors import status_of
-from runs.console.presenters import summary, terms
+from runs.console.presenters import requests, terms, values
 from runs.console.presenters.artifacts import preview
 from runs.console.presenters.lists import names_with_role
 from runs.models import Run
@@ -47,12 +46,14 @@ def reviews(request: PageRequest) -> HttpResponse:
     lists = {"waiting": [] if history else list(shown)}
     lists["closed"] = list(shown if history else closed[:RECENT])
     ledgers = [approval.ledger_id for each in lists.values() for approval in each]
-    goals = dict(Run.objects.filter(ledger__in=ledgers).values_list("ledger", "goal"))
+    found = Run.objects.filter(ledger__in=ledgers).only("ledger", "workflow", "title", "goal")
+    runs = {run.ledger_id: run for run in found}
     context = {
         "page": shown,
         "history": history,
+        "asked_again": requests.rejected_before(lists["waiting"]),
         "open": waiting.count() + in_bulk,
-        **{name: [(a, goals.get(a.ledger_id)) for a in each] for name, each in lists.items()},
+        **{name: [(a, runs.get(a.ledger_id)) for a in each] for name, each in lists.items()},
     }
     return render(request, "runsconsole/reviews/queue.html", context)
 
@@ -83,10 +84,11 @@ def _find(request: PageRequest, approval_id: UUID) -> Approval:
 def _show(request: PageRequest, approval: Approval, refusal: Refused | None = None) -> HttpResponse:
     run = Run.objects.get(ledger=approval.ledger_id)
     own = approval.kind == Approval.Kind.ACTION and approval.requested_by_id == request.user.pk
-    draft = _draft(approval)
+    draft = requests.draft_of(approval)
     context = {
         "run": run,
-        "heading": summary.split_goal(run.goal)[0],
+        "input": values.fields_of(run.input),
+        "history": requests.history(approval, run),
         "approval": approval,
         "terms": terms.listed(approval.terms, approval.basis),
         "fate": policy.fate(approval),
@@ -99,6 +101,7 @@ def _show(request: PageRequest, approval: Approval, refusal: Refused | None = No
         "may_revoke": request.visitor.may(Role.OPERATOR if own else Role.REVIEWER, run.workflow)
         and (approval.state == Approval.State.APPROVED or (own and approval.state == "pending")),
         "draft": draft,
+        "last_decided": draft and requests.last_decided(draft),
         "preview": draft and preview(draft),
     }
     status = redirects.poll_status(request, over=approval.state not in Approval.LIVE)
@@ -112,10 +115,3 @@ def _why_not(approval: Approval, user: Any) -> str:
     except Refused as refusal:
         return str(refusal)
     return ""
-
-
-def _draft(approval: Approval) -> Artifact | None:
-    named = approval.details.get("artifact")
-    if approval.kind != Approval.Kind.REVIEW or not named:
-        return None
-    return Artifact.objects.of(approval).filter(**named).first()

@@ -8,6 +8,7 @@ from django.db.models import Case, When
 from django.http import HttpResponse
 from django.shortcuts import render
 
+from approvals import roles
 from approvals.models import Approval, Role
 from ledger.models import Adoption, Budget, Resume, Waiver
 from runs.console.decorators import PageRequest, page
@@ -18,12 +19,15 @@ from runs.console.presenters import (
     blockers,
     effects,
     progress,
+    requests,
     summary,
     timeline,
+    values,
 )
 from runs.console.presenters.lists import First, first, names_with_role
 from runs.console.presenters.summary import standing, tiers
 from runs.console.redirects import poll_status
+from runs.handoff.caveats import Caveats
 from runs.models import Run
 from runs.recovery.actions import ACTIONS
 from runs.recovery.options import Request
@@ -44,33 +48,43 @@ def run_page(request: PageRequest, run_id: UUID) -> HttpResponse:
     groups = blockers.groups(run, options, reviewers, request.visitor)
     over = bool(run.ended_at) and not run.needs_person_since
     over = over and not any(each.state == Approval.State.PENDING for each in approvals.rows)
-    heading, brief = summary.split_goal(run.goal)
+    caveats = Caveats(run)
+    recommended = next((each for each in options.values() if each.recommended), None)
+    leading = summary.leading(run, options, blockers.remedies_of(groups.rows))
+    outputs = artifacts.current(run, request.GET.get("page"))
+    children = run.children.filter(restarts=None).defer("input", "result")
     context = {
         "run": run,
-        "heading": heading,
-        "brief": brief,
+        "caveats": caveats.of_run(),
+        "rejections": blockers.not_yet_said(requests.rejections(run), groups.rows),
+        "input": values.fields_of(run.input),
+        "result": None if run.rolling_back else values.fields_of(run.result),
         "facts": facts,
         "over": over,
-        "standing": standing(run, request.visitor.workers),
+        "standing": standing(run, request.visitor.workers, caveats),
         "may_act": request.visitor.may(Role.OPERATOR, run.workflow),
         "operators": names_with_role(Role.OPERATOR, run.workflow),
         "reviewers": reviewers,
-        "tiers": tiers(options),
-        "recommended": next((each for each in options.values() if each.recommended), None),
+        "leading": leading,
+        "tiers": tiers(options, leading),
+        "recommended": recommended,
+        "next_step": summary.next_step(run, recommended),
         "groups": groups,
         "checkpoint": progress.last_checkpoint(run),
         "batches": batches,
-        "steps": progress.steps(run, batches.rows),
+        "steps": progress.steps(run, batches.rows, has_stale=bool(facts.stale)),
         "ledger": progress.ledger(run, facts.items) if any(facts.items.values()) else None,
-        "effects": effects.notable(run),
+        "effects": effects.notable(run, restarted=facts.restarted),
         "adoptions": adoptions.listed(Adoption.objects.of(run).current(), request.visitor, 6),
         "gaps": first(Waiver.objects.of(run).gaps(), 12) if run.has_gaps else None,
         "in_doubt": effects.labels_in_doubt(run) if facts.unknown else set(),
         "assumptions": assumptions.of(run),
-        "artifacts": artifacts.current(run, request.GET.get("page")),
+        "artifacts": outputs,
+        "outputs": [(each, caveats.of(each)) for each in outputs],
         "approvals": approvals,
         "budgets": _budgets(run),
-        "children": first(run.children.defer("input", "result").order_by("ended_at", "pk"), 8),
+        "children": first(children.order_by("ended_at", "pk"), 8),
+        "visible": roles.workflows_for(request.visitor.grants),
         "restarted_as": run.restarts.values_list("pk", flat=True).first(),
         "resume": _resume(run),
         "timeline": timeline.of(run, request.visitor.workers, request.GET.get("before", "")),
@@ -85,11 +99,10 @@ def _approvals(run: Run) -> First:
     return first(rows.defer("terms", "details").order_by(open_first, "-requested_at"), 6)
 
 
-def _budgets(run: Run) -> list[tuple[str, Decimal, Decimal | None]]:
-    rows = Budget.objects.of(run).order_by("name")[:20]
-    return [
-        (row.name, Decimal(row.spent), Decimal(row.limit) if row.limit else None) for row in rows
-    ]
+def _budgets(run: Run) -> First:
+    some = first(Budget.objects.of(run).order_by("name"), 20)
+    rows = [(b.name, Decimal(b.spent), Decimal(b.limit) if b.limit else None) for b in some.rows]
+    return First(rows, some.has_more)
 
 
 def _resume(run: Run) -> dict[str, Any] | None:

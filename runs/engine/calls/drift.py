@@ -63,6 +63,7 @@ def settle(scope: Scope, probed: list[Held], changed: dict[str, str]) -> None:
             for change in differences(held.parts.value, readable(held.row.seen), held.row.name)
         ]
         detail = {"changes": changes[:SHOWN], "stale": stale[:SHOWN], "stale_count": len(stale)}
+        detail["change_count"] = len(changes)
         raise drifted[0].call.stop(Cause.DRIFT, _message(names, changes, stale), detail=detail)
 
 

@@ -18,7 +18,6 @@ from django.urls import Resolver404, resolve
 from approvals import roles
 from approvals.models import Approval, Role
 from ledger.models import Effect
-from runs.console.presenters import summary
 from runs.models import Run
 from runs.models.states import MOVING, State
 from runsconsole.demo.tour.books import read_books
@@ -74,7 +73,8 @@ class Guide:
             return None
         if run is None or not roles.has_role(request.user, Role.VIEWER, run.workflow):
             return None
-        if not (steps := summary.split_goal(run.goal)[1]):
+        # A story's goal is one sentence on what the run is for, and then what to do with it.
+        if len(run.goal) <= 120 or not (steps := run.goal.partition(". ")[2]):
             return None
         needed = Role.REVIEWER if run.state == State.AWAITING_APPROVAL else Role.OPERATOR
         lacks = run.needs_person_since and not roles.has_role(request.user, needed, run.workflow)

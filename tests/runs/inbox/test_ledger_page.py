@@ -22,7 +22,7 @@ def test_the_ledger_is_paged_and_filtered(desk):
 
     def keys(**query):
         rows = desk.operator.get(url, query).context["rows"]
-        return [row.item_key if "show" in query else row.item.key for row in rows]
+        return [row["effect"].item_key if "show" in query else row.item.key for row in rows]
 
     after = desk.operator.get(url).context["page"].next
     assert keys() + keys(after=after) == [f"k{n}" for n in range(53)]

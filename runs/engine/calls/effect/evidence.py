@@ -62,10 +62,24 @@ def current(run: Run, key: str) -> Effect:
 def save(effect: Effect) -> None:
     """Under the lock. A write counts as undone from the commit that says its undo happened."""
     effect.save()
+    if effect.inherited:
+        _tell_earlier_runs(effect)
     if effect.undoes and effect.state == Effect.State.HAPPENED:
         undone = Effect.objects.of(effect).with_key(effect.undoes)
         undone.not_undone().update(undone_at=clock.now())
         Adoption.objects.with_key(effect.undoes).not_undone().update(undone_at=clock.now())
+        if inherited := undone.filter(inherited=True).first():
+            _tell_earlier_runs(inherited)
+
+
+def _tell_earlier_runs(effect: Effect) -> None:
+    """A restart copied this write. Else the old run would show a doubt that is long settled."""
+    copies = Effect.objects.with_key(effect.key).filter(pk__lt=effect.pk, seq=effect.seq)
+    known = ("state", "attempts", "writes", "result", "undone_at")
+    for pk, attempts in copies.at_path(effect.path).values_list("pk", "attempts"):
+        # Unrelated runs can share the key of a `once` name, but not an attempt.
+        if attempts and attempts[0]["started"] == effect.attempts[0]["started"]:
+            copies.with_ids([pk]).update(**{name: getattr(effect, name) for name in known})
 
 
 def report_late(reply: Reply) -> None:

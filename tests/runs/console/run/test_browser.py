@@ -6,7 +6,9 @@ import pytest
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
-from runs.recovery import service
+from approvals.roles import grant
+from runs.lifecycle import ownership
+from runs.recovery import decisions, service
 from runs.recovery.options import Request
 from tests.runs.console.run.scenes import url
 from tests.support.ports import free_port
@@ -116,3 +118,45 @@ def test_killing_the_only_worker_shows_on_the_open_page(page, site):
     expect(page.get_by_text("No worker is alive")).to_be_visible()
     expect(page.locator("#standing")).to_contain_text("Stalled")
     expect(page.locator("#standing")).not_to_contain_text("Running")
+
+
+def test_a_chosen_colleague_stays_chosen_while_another_takes_the_run(page, engine, scenes, visit):
+    run, ana = scenes.start("broken"), engine.user("ana", "operator")
+    engine.user("zoe", "operator")
+    visit(page, run)
+    page.locator("summary", has_text="Hand over").click()
+    page.get_by_label("New owner").select_option("zoe")
+
+    ownership.hand_over(run.pk, ana, ana)
+    expect(page.get_by_text("ana owns this run")).to_be_visible()
+    expect(page.get_by_label("New owner")).to_have_value("zoe")
+    page.get_by_role("button", name="Hand it over").click()
+
+    expect(page.get_by_text("The owner has changed since you looked: it is ana")).to_be_visible()
+    assert engine.reload(run).owner == ana
+
+
+def test_a_request_that_another_decides_loses_its_buttons(page, engine, scenes, visit):
+    grant(engine.operator, "reviewer")
+    visit(page, engine.run("publishing"))
+    page.get_by_role("link", name="See the request").click()
+    expect(page.get_by_role("button", name="Approve")).to_be_visible()
+
+    decisions.reject(engine.pending().pk, engine.reviewer, "Not this week.")
+
+    expect(page.locator("#fate")).to_contain_text("reviewer rejected it: Not this week.")
+    expect(page.locator("main").get_by_role("button")).to_have_count(0)
+
+
+def test_an_open_page_folds_its_actions_and_follows_a_new_title(page, engine, scenes, visit):
+    run = scenes.start("broken", text="No such column")
+    visit(page, run)
+    actions = page.locator("#recovery").get_by_role("link")
+    assert 1 <= actions.count() <= 3
+    page.get_by_text("Other actions").click()
+    assert actions.count() > 6
+
+    engine.recover(run, "replace_input", input={"text": "No such row"})
+
+    expect(page.get_by_role("heading", level=1)).to_have_text("broken: text No such row")
+    expect(page.locator("#input")).to_contain_text("No such row")

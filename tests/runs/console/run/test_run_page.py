@@ -31,7 +31,7 @@ def test_a_blocked_run_says_what_is_done_what_is_not_and_what_is_next(scenes, as
     says(
         as_operator,
         run,
-        *("Post the March invoices", "A write may have happened", "Manual fix required"),
+        *("Post the March invoices", "A write may have happened", "Next action Look up the write"),
         *("3 of 5 completed in Invoices", "3 in place, 1 in doubt", "Post (INV-5)"),
         *("The supplier is not known", "line 9 A stray row", "Add up Pending"),
         *("Look up the write Recommended", "Reviewers: reviewer", "120 of 500 spent"),
@@ -151,14 +151,9 @@ def test_the_timeline_folds_idle_time_and_pages_back(engine, scenes, as_viewer):
     assert "Older history" not in words(as_viewer.get(url("run", run.pk), {"before": 5}))
 
 
-def test_a_long_goal_is_headed_by_its_first_sentence_and_shown_whole(scenes, as_viewer):
-    rest = "Check each host. " * 30 + "Then tell the team."
-    run = scenes.start("signal", f"Release version 1.1.0. {rest}")
-    unbroken = scenes.start("signal", "word " * 80 + "end")
-
-    assert "<h1>Release version 1.1.0</h1>" in as_viewer.get(url("run", run.pk)).text
-    says(as_viewer, run, rest)
-    says(as_viewer, unbroken, "word…", unbroken.goal)
+def test_a_long_goal_is_shown_whole(scenes, as_viewer):
+    goal = "Check each host. " * 30 + "Then tell the team."
+    says(as_viewer, scenes.start("signal", goal), goal)
 
 
 @pytest.mark.both_databases
@@ -238,4 +233,4 @@ def test_a_kept_source_is_said_at_the_top_and_a_cut_list_of_changes_says_so(
     preview = words(as_operator.get(url("action", run.pk, "keep_frozen")))
     assert "These are the first 10 changes." in preview
     run = engine.recover(run, "keep_frozen")
-    says(as_operator, run, "All its work is done", "keep prices as recorded, although it has")
+    says(as_operator, run, "a source that has changed", "keep prices as recorded, although it has")

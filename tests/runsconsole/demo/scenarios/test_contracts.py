@@ -100,6 +100,8 @@ def test_keep_frozen_finishes_from_the_recorded_revision_and_names_its_gaps(engi
     assert "Indemnity" not in {row["kind"] for row in clauses()}
     gaps = {2: "changed", 3: "changed", 4: "removed", 29: "changed", 41: "added"}
     assert totals["not_covered"] == {world.name_of(n): what for n, what in gaps.items()}
+    not_covered = [row for row in clauses() if row["kind"] == "NOT COVERED"]
+    assert {row["document"]: row["text"] for row in not_covered} == totals["not_covered"]
     summary = deliverable("Summary")
     assert summary.condition == "stale"
     assert all(f"- {world.name_of(n)}: {what}\n" in summary.body for n, what in gaps.items())
@@ -115,7 +117,8 @@ def test_a_frozen_run_reads_a_plain_folder_that_has_been_deleted(engine, after, 
 
     run = keep_frozen(engine, engine.run(contracts, folder=str(folder)))
 
-    assert [row["document"] for row in clauses()] == ["a", "b", "c"]
+    assert [row["document"] for row in clauses()[3:]] == ["a", "b", "c"]
+    assert [(row["kind"], row["text"]) for row in clauses()[:3]] == [("NOT COVERED", "removed")] * 3
     assert readable(run.result)["not_covered"] == dict.fromkeys("abc", "removed")
 
 
@@ -169,8 +172,9 @@ def test_every_odd_file_is_read_or_skipped_with_its_reason(engine, tmp_path):
     run = engine.run(contracts, folder=str(folder))
 
     assert (run.state, readable(run.result)["documents"]) == ("completed", 8)
-    assert [row["text"] for row in clauses()] == [GRANT.strip()] * 8
-    assert clauses()[0]["document"] == "'=sum"
+    assert [row["kind"] for row in clauses()[:6]] == ["SKIPPED"] * 6
+    assert [row["text"] for row in clauses()[6:]] == [GRANT.strip()] * 8
+    assert clauses()[6]["document"] == "'=sum"
     assert dict(Item.objects.filter(state="skipped").values_list("key", "reason")) == {
         "blank": "It is empty.",
         "huge": "It is over the limit of 5 MB.",
