@@ -137,8 +137,9 @@ def _in_a_savepoint(execute: Callable[..., Any], sql: str, *more: Any) -> Any:
 
 def _call(fn: Callable[..., str], values: dict[str, Any]) -> str:
     """Give it the values that it names. A parameter of another name gets the one in its place."""
-    in_order, args, kwargs = list(values.values()), [], {}
-    rest = dict(values)
+    in_order, rest = list(values.values()), dict(values)
+    args: list[Any] = []
+    kwargs: dict[str, Any] = {}
     for place, each in enumerate(inspect.signature(fn).parameters.values()):
         if each.kind is each.VAR_POSITIONAL:
             args += rest.values()
