@@ -5,6 +5,8 @@ import signal
 import socket
 import time
 
+import pytest
+
 from tests.support import free_port, wait_until
 
 WORKFLOWS = """
@@ -73,12 +75,13 @@ def test_a_bulk_action_survives_kills_and_takes_no_action_twice(any_site):
     assert count(site, "run", "restart_of_id IS NOT NULL") == runs
 
 
-def test_500_runs_on_one_credential_are_finished_in_at_most_five_clicks(server_site, page):
+@pytest.mark.parametrize("runs", [12, pytest.param(500, marks=pytest.mark.long)])
+def test_the_runs_on_one_credential_are_finished_in_at_most_five_clicks(server_site, page, runs):
     from playwright.sync_api import expect
 
     site, port = server_site, free_port()
     site.write_workflows(WORKFLOWS)
-    site.cli("shell", "-c", START.format(count=500), timeout=240)
+    site.cli("shell", "-c", START.format(count=runs), timeout=240)
     site.spawn("up", "--port", port)
     wait_until(lambda: listens(port), 60)
     clicks = []
@@ -89,16 +92,16 @@ def test_500_runs_on_one_credential_are_finished_in_at_most_five_clicks(server_s
     page.get_by_label("Username").fill("operator")
     page.get_by_label("Password").fill("a long passphrase")
     page.get_by_role("button", name="Log in").click()
-    group = page.get_by_role("region", name="500 runs wait on the credential accounts-token")
+    group = page.get_by_role("region", name=f"{runs} runs wait on the credential accounts-token")
     group.get_by_label("New value").click()
     page.keyboard.type("the-renewed-token")
     group.get_by_role("button", name="Save and resume").click()
     expect(page.locator("#runs-now")).to_have_text(
-        re.compile(r"^\s*500 recovered\s*$"), timeout=200_000
+        re.compile(rf"^\s*{runs} recovered\s*$"), timeout=200_000
     )
 
     assert len(clicks) == 3  # the login's included
-    assert sorted(map(int, (site.home / "posted").read_text().split())) == list(range(500))
+    assert sorted(map(int, (site.home / "posted").read_text().split())) == list(range(runs))
     assert "the-renewed-token" not in site.logs()
 
 

@@ -6,11 +6,30 @@ from runs.inbox import groups
 from tests.runs.console.run.scenes import url
 from tests.runs.console.whole import tour
 
+# Between them, these have each shared component: cards, tables, tabs, forms, charts and notices.
+MAIN_PAGES = (
+    *("inbox", "search", "run unknown_effect", "writes", "action roll_back", "request review"),
+    *("bulk preview", "start form", "metrics"),
+)
 
+
+def test_the_main_pages_have_no_fault(world, inspector):
+    pages = tour.full(world)
+    chosen = {name: pages[name] for name in MAIN_PAGES} | {"login": tour.empty()["login"]}
+
+    assert not (faults := inspector.walk(chosen)), "\n".join(faults)
+
+
+def test_the_first_page_of_an_empty_console_has_no_fault(inspector):
+    assert inspector.walk({"inbox": tour.empty()["inbox"]}) == []
+
+
+@pytest.mark.long
 def test_no_page_of_an_empty_console_has_a_fault(inspector):
     assert not (faults := inspector.walk(tour.empty())), "\n".join(faults)
 
 
+@pytest.mark.long
 @pytest.mark.timeout(1800)
 def test_no_page_of_a_full_console_has_a_fault(world, inspector):
     pages = tour.full(world)

@@ -3,16 +3,28 @@
 import json
 import re
 
+import pytest
 from django.urls import reverse
 
 from approvals.models import Approval, RoleGrant
 from ledger.models import AuditEvent, Signal
 from runs import testing
 from runs.models import Firing, Run, Schedule
-from tests.runs.console.run.scenes import url
+from tests.runs.console.run.scenes import Scenes, url
 from tests.runs.console.whole.keyboard import Keyboard
 
 
+def test_an_action_is_taken_by_keyboard_on_a_phone(engine, page, live_server):
+    run, keys = Scenes(engine).invoices(2, INV_2="held"), Keyboard(page, live_server.url)
+    keys.become(engine.operator)
+
+    skip_the_held_item(keys, run)
+
+    assert engine.settle(run).state == "partial_complete"
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
 def test_every_kind_of_form_works_by_keyboard_on_a_phone(world, people, page, live_server):
     keys = Keyboard(page, live_server.url)
     for errands, who in [
@@ -48,12 +60,16 @@ def give_a_role(keys, world):
     assert RoleGrant.objects.filter(user__username="viewer", role="reviewer").exists()
 
 
-def recover(keys, world):
-    keys.open(url("run", world.runs["held"].pk))
+def skip_the_held_item(keys, run):
+    keys.open(url("run", run.pk))
     keys.follow(re.compile(r"^Skip ?: INV"))
     keys.type("Reason", "Asked.")
     keys.press("Skip")
     keys.follow("Back to the run")
+
+
+def recover(keys, world):
+    skip_the_held_item(keys, world.runs["held"])
     assert state(world, "held") == "partial_complete"
 
     keys.open(url("action", world.runs["budget"].pk, "change_rule"))

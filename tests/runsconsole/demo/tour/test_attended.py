@@ -3,13 +3,14 @@ import os
 import signal
 import socket
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.waiting import wait_until
 
 
-def start_demo(site):
-    demo = site.spawn("demo", "--port", 0, "--no-examples", "--json")
+def start_demo(site, *options):
+    demo = site.spawn("demo", "--port", 0, "--no-examples", "--json", *options)
     wait_until(lambda: "Your turn" in demo.log.read_text() or demo.poll() is not None, 180)
     (line,) = [line for line in demo.log.read_text().splitlines() if line.startswith("{")]
     return demo, json.loads(line)
@@ -38,6 +39,17 @@ def press_ctrl_c(site, demo):
         assert probe.connect_ex(("127.0.0.1", sandbox)) != 0
 
 
+def test_a_short_story_is_finished_in_the_browser(site, new_page):
+    invoices = [f"INV-{number:04}" for number in range(1, 13)]
+    rows = ["Invoice number,Amount", *(f"{number},10.50" for number in invoices)]
+    (site.folder / "few.csv").write_text("\n".join(rows))
+    demo, told = start_demo(site, "--invoices", "few.csv")
+
+    finish_in_the_browser(site, new_page, told, invoices)
+    press_ctrl_c(site, demo)
+
+
+@pytest.mark.long
 def test_the_story_survives_a_restart_and_is_finished_in_the_browser(site, new_page):
     demo, first = start_demo(site)
     for part in ("kill -9", "Another worker took over", "was lost", "the lookup is down"):
@@ -47,13 +59,18 @@ def test_the_story_survives_a_restart_and_is_finished_in_the_browser(site, new_p
     demo, told = start_demo(site)
     assert told["run"] == first["run"]
 
+    finish_in_the_browser(site, new_page, told, [f"INV-{number:04}" for number in range(1, 313)])
+    press_ctrl_c(site, demo)
+
+
+def finish_in_the_browser(site, new_page, told, invoices):
     operator = new_page()
     guide = log_in(operator, told, "operator")
     guide.get_by_role("link", name="Ask to repeat the write").click()
     operator.get_by_label("Reason").fill("Accounts does not have it.")
     operator.get_by_role("button", name="Ask for approval").click()
     expect(guide).to_contain_text("log in as reviewer")
-    assert len(numbers(site)) == 311
+    assert len(numbers(site)) == len(invoices) - 1
 
     reviewer = new_page()
     log_in(reviewer, told, "reviewer").get_by_role("link", name="Open the request").click()
@@ -61,6 +78,5 @@ def test_the_story_survives_a_restart_and_is_finished_in_the_browser(site, new_p
 
     expect(guide).to_contain_text("The story is over")
     expect(guide).to_contain_text("was sent again, and is posted once")
-    assert numbers(site) == [f"INV-{number:04}" for number in range(1, 313)]
+    assert numbers(site) == invoices
     assert site.query("SELECT state FROM runsconsole_run") == [("recovered",)]
-    press_ctrl_c(site, demo)
