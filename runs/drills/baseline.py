@@ -1,6 +1,7 @@
 """The undisturbed runs, which show where a drill can strike and what it may expect."""
 
 from ledger.common import clock
+from ledger.models import Effect
 from runs import testing
 from runs.drills.inspection import inspect_calls
 from runs.drills.people import People
@@ -60,16 +61,18 @@ class Baseline:
             self._roll_back()
 
     def _can_undo(self, trial: Trial) -> bool:
-        undoable = [each.effect and each.effect.compensation for each in trial.writes]
+        writes = [each for each in trial.writes if not each.call.path.startswith("~undo/")]
+        undoable = [each.effect and each.effect.compensation for each in writes]
         return not self.setup.reset and not trial.stops and bool(undoable) and all(undoable)
 
     def _roll_back(self) -> None:
         assert self.setup.sandbox
-        wrote = Run.objects.filter(ledger__effect__state="happened").distinct()
+        standing = Effect.objects.standing().happened().filter(can_undo=True)
         with clock.kept():
-            for run in list(wrote):
-                self.people.act(run, "roll_back")
-                testing.settle(run)
+            for run in list(Run.objects.filter(ledger__in=standing.values("ledger"))):
+                if standing.of(run).exists():  # Its parent's rollback may have come first.
+                    self.people.act(run, "roll_back")
+                    testing.settle(run)
 
     def _is_usable(self, trial: Trial, kind: str) -> bool:
         report = self.report

@@ -47,12 +47,25 @@ class Judge:
         if fault.how == "reshaped":
             return self._reshaped(trial)
         verdict = self._lookups(trial) or self._unchecked(trial, fault)
+        if fault.how == "cancelled" or trial.trace.caught - self.reference.trace.caught:
+            return verdict or self._other_course(trial, fault)
         verdict = verdict or self._surplus(trial, fault) or self._stops(trial, fault)
         return verdict or self._ending(trial, fault) or "held"
 
     def _fail(self, kind: str, where: str, what: str) -> Outcome:
         self.report.find(kind, where, what)
         return "failed"
+
+    def _other_course(self, trial: Trial, fault: Fault) -> Outcome:
+        """A cancel or a caught failure leads elsewhere, but must cause no repeat or new stop."""
+        for record in trial.trace.records.values():
+            if len(record.landed) > 1:
+                return self._fail("written_twice", record.where, f"After {fault.story}.")
+        if fault.how != "cancelled":
+            self.report.note(f"After {fault.story}, the workflow caught the failure.")
+        elif trial.endless:
+            return self._fail("does_not_recover", fault.shape, "After a cancel, it never ended.")
+        return self._stops(trial, fault) or "held"
 
     def _reshaped(self, trial: Trial) -> Outcome:
         victim = trial.trace.victim

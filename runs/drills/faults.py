@@ -21,6 +21,7 @@ STORIES = {
     "before_commit": "a crash just before it committed",
     "after_outcome": "a crash just after its reply was recorded",
     "slow resume": "a crash and a resume one second later",
+    "cancelled": "a crash and a cancel before its reply was recorded",
     "request lost": "a request that timed out on its way",
     "reply lost": "a reply that timed out",
     "reshaped": "a reply of another shape",

@@ -12,6 +12,7 @@ from runs.drills.compare import Judge, measure
 from runs.drills.faults import Fault, faults_at, sampled
 from runs.drills.report import Report
 from runs.drills.setup import Setup
+from runs.drills.trace import Record
 from runs.drills.trial import Trial
 from runs.registry import catalog, inputs
 
@@ -41,6 +42,11 @@ def drill(
         _Drill(setup, report, progress).run()
     report.seconds = round(time.monotonic() - began, 1)
     return report
+
+
+def _is_undone_by_a_cancel(record: Record | None) -> bool:
+    """A saga's undos never run in an undisturbed run, so only a cancel shows that they work."""
+    return record is not None and record.in_saga and not record.call.path.startswith("~undo/")
 
 
 class _Drill:
@@ -78,6 +84,11 @@ class _Drill:
             for name, how in faults_at(moment, shape, call.kind if call else ""):
                 self.report.drills[name].points += len(calls)
                 planned += [Fault(name, how, moment, shape, n, trusted) for n in chosen]
+            if moment in ("after_send", "before_commit") and _is_undone_by_a_cancel(
+                records.get(shape)
+            ):
+                self.report.drills["interruption"].points += len(calls)
+                planned += [Fault("interruption", "cancelled", moment, shape, n) for n in chosen]
             if len(chosen) < len(calls):
                 self.report.note(f"{shape}: {len(chosen)} of {len(calls):,} were sampled.")
         return planned

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+from ledger import paths
 from ledger.common.text import clean
 from runs.agents.names import OUTCOME
 from runs.authoring.effects import ABSENT, EffectDefinition
@@ -43,6 +44,7 @@ class Record:
     landed: list[float] = field(default_factory=list)
     """When each attempt at a write returned, in real time."""
     lied: str = ""
+    in_saga: bool = False
 
     @property
     def effect(self) -> EffectDefinition[..., Any] | None:
@@ -70,6 +72,8 @@ class Trace:
         self.points: dict[tuple[str, str], set[tuple[Any, str]]] = {}
         """By moment and shape, the calls that got there."""
         self.struck = False
+        self.caught: set[str] = set()
+        """The shapes of the calls whose failure the workflow was given."""
         self.victim: Record | None = None
         self.crashed: Pass | None = None
         self.drift = ""
@@ -104,13 +108,15 @@ class Trace:
         record = self.records.setdefault(
             (run.pk, call.path), Record(self.shape(run, call.path), call)
         )
-        record.call = call
+        record.call, record.in_saga = call, call.scope.in_saga
         marked = record.effect and record.effect.marked
         # Cleaned now, while the pass knows which values to take out.
         text = f"<hidden {call.digest[:6]}>" if marked else clean(call.arguments, 300)
         record.arguments[run.epoch][call.digest] = text
 
     def watch(self, execution: Pass, moment: str, path: str) -> None:
+        if path.endswith(paths.FAILED):
+            self.caught.add(self.shape(execution.run, paths.call_of(path)))
         if self.strikes(moment, execution.run, path):
             self.crashed = execution
         # The other threads of a parallel batch die too, each before its next record.

@@ -123,6 +123,9 @@ class Trial:
         name, self.trace.crashed = liveness.worker_name(), None
         liveness.forget()
         Worker.objects.filter(name=name).update(dead_at=clock.now())
+        if self.fault.how == "cancelled":
+            for run in Run.objects.filter(parent=None, ended_at=None):
+                self.people.act(run, "cancel")
         if self.fault.how == "slow resume":
             time.sleep(1)  # The workflow's own code reads a clock that no drill can move.
         if self.fault.how == "drift" and self.trace.victim:

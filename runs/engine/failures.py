@@ -88,7 +88,7 @@ def stop_for(
     if isinstance(error, Interrupt) or is_shutdown(error):
         return error
     call.error = error
-    if isinstance(error, errors.FailClosed):
+    if isinstance(error, errors.FailClosed) and not call.scope.undoing:
         return close(call, error)
     if isinstance(error, errors.CredentialRefused | errors.CredentialUnavailable):
         return block_on_credential(call, error)

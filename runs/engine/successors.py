@@ -1,5 +1,6 @@
 """A restart's new run. It inherits the old one's writes and keys, so it repeats none."""
 
+import json
 from datetime import datetime
 from typing import Any
 
@@ -60,9 +61,25 @@ def create(old: Run, stored: str, actor: audit.Actor, *, new_input: bool, **fiel
     if not old.rolling_back:
         _copy(Checkpoint.objects.of(old).current().of_kind(*Checkpoint.HANDLED), new, epoch=0)
         anew.after_restart(new)
+        _copy_undone_blocks(old, new)
     else:
         new.children.filter(undone_by_saga=True).update(starts_again=True)
     return new
+
+
+def _copy_undone_blocks(old: Run, new: Run) -> None:
+    """A saga that stays undone is only replayed, so it needs all that its calls returned."""
+    sagas = Checkpoint.objects.of(new).current().of_kind(Checkpoint.Kind.UNDONE)
+    records = map(json.loads, sagas.values_list("value", flat=True))
+    for inside in anew.at_or_inside(
+        {c for each in records if each["error"] for c in each["calls"]}
+    ):
+        copied = Checkpoint.objects.of(new).current().values("path")
+        results = Checkpoint.objects.of(old).current().filter(inside).exclude(path__in=copied)
+        _copy(results.exclude(kind=Checkpoint.Kind.ARTIFACT), new, epoch=0)
+        Item.objects.of(new).filter(inside).delete()
+        _copy(Item.objects.of(old).filter(inside).exclude(batch=LEFT_OUT), new, epoch=1)
+        Batch.objects.of(new).filter(inside).recount()
 
 
 def _copy(rows: QuerySet[Any], new: Run, **changes: Any) -> None:

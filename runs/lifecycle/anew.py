@@ -4,7 +4,7 @@ Callers hold the run's lock.
 """
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import reduce
 from operator import or_
 
@@ -39,11 +39,16 @@ def _calls_of(records: CheckpointQuerySet) -> set[str]:
     return calls
 
 
-def _redo(run: Run, calls: Iterable[str], why: str) -> None:
-    """A write that still stands keeps its record, and so is not made again."""
+def at_or_inside(calls: Iterable[str]) -> Iterator[Q]:
+    """The records of these calls and of their items, as many calls at a time as a query takes."""
     for some in chunks(sorted(calls), _CALLS_AT_ONCE):
         inner = (paths.within(path + mark, "path") for path in some for mark in "/[")
-        inside = reduce(or_, inner, Q(path__in=some))
+        yield reduce(or_, inner, Q(path__in=some))
+
+
+def _redo(run: Run, calls: Iterable[str], why: str) -> None:
+    """A write that still stands keeps its record, and so is not made again."""
+    for inside in at_or_inside(calls):
         checkpoints = Checkpoint.objects.of(run).current().filter(inside)
         for started in checkpoints.children().values_list("value", flat=True):
             child = family.latest(json.loads(started))

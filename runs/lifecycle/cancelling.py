@@ -1,5 +1,6 @@
 """Asks a run and its open children to cancel. Callers hold the run's lock."""
 
+from approvals import lifecycle
 from ledger import audit
 from ledger.models import Blocker
 from runs.lifecycle import family, release, status, turns
@@ -10,6 +11,7 @@ from runs.models.states import State
 def cancel(run: Run, actor: audit.Actor, note: str) -> None:
     """The caller wakes the run. Its next pass raises `Cancelled`, with this note."""
     run.cancel_note, run.pause_asked = note, False
+    lifecycle.void_all(run.ledger, "The run was cancelled.", action="repeat_effect")
     if run.state == State.RUNNING:
         run.cancel_fence = run.fence
     else:

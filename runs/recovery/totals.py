@@ -58,7 +58,8 @@ def _count(run: Run) -> dict[str, Any]:
         in_place[label, can_undo] = in_place.get((label, can_undo), 0) + count
     undos = Effect.objects.of(run).undos()
     return {
-        "undos_in_doubt": (run.rolling_back or run.unwinding) and undos.open().exists(),
+        "undos_in_doubt": (run.rolling_back or run.unwinding or run.has_gaps)
+        and undos.open().exists(),
         "happened": sum(n for _, _, state, n in groups if state == Effect.State.HAPPENED),
         "unknown": sum(n for _, _, state, n in groups if state in Effect.OPEN),
         "undoable": sum(n for _, can_undo, _, n in groups if can_undo),

@@ -3,7 +3,15 @@
 from collections.abc import Mapping
 
 from ledger.common.text import clean, listing
-from runs.authoring.errors import Cancelled, FailClosed, Failed, TimedOut, Trouble
+from runs.authoring.errors import (
+    Cancelled,
+    FailClosed,
+    Failed,
+    Hold,
+    NeedsApproval,
+    TimedOut,
+    Trouble,
+)
 from runs.engine import failures
 from runs.engine.call import Call
 from runs.engine.calls import catching
@@ -17,6 +25,8 @@ def trouble_in(scope: Scope, error: BaseException | None) -> Trouble | None:
     error = error and failures.gravest(error)
     if isinstance(error, RunFailed) and not scope.execution.halted:
         return FailClosed(str(error))
+    if isinstance(error, Hold | NeedsApproval) and scope.cancel_reason:
+        return Cancelled(scope.cancel_reason)  # The code's own way to wait for a person.
     return error if isinstance(error, Failed | TimedOut | Cancelled | FailClosed) else None
 
 

@@ -37,6 +37,8 @@ def enter(scope: Scope, body: Callable[[], str]) -> str:
             stored = body()
         except NeedsApproval as asked:
             scope.raise_if_stopped()
+            if scope.cancel_reason:
+                raise
             if given:
                 raise approval_gate.asked_again() from None
             if scope.execution.dry:

@@ -113,7 +113,8 @@ def undo_calls(scope: Scope, calls: Mapping[str, str]) -> str:
         runs = [turn for child in writes.children for turn in turns.every(family.latest(child))]
         below = [each for run in runs for each in effects_of(run)]
         every = [*writes.effects, *below]
-        return f"{counted(count_undone(every), 'write')} undone. {what_is_left(every)}"
+        undone = count_undone(rows.current() for rows in every)  # Not those of an earlier try.
+        return f"{counted(undone, 'write')} undone. {what_is_left(every)}"
 
     return read(describe)
 

@@ -65,10 +65,10 @@ def run_each(
 
     if call.scope.history or winding_down.is_due(call, entries):
         realign(call.path, entries, execution.journal.items.pop(call.path), writes)
-        call.scope.ahead[call.path] = [each for group in writes.values() for each in group]
         if call.scope.history and not winding_down.record_of(call):
+            call.scope.ahead[call.path] = [each for group in writes.values() for each in group]
             return _recall(call, entries, enter, codec_for)
-        raise _wind_down(call, entries, enter)
+        raise _wind_down(call, entries, enter, writes)
     batches.reconcile(call, entries, writes)
     if isinstance(execution, DryPass):
         _replay(call, execution, entries, enter)
@@ -93,8 +93,7 @@ def run_each(
         call.scope.raise_if_stopped()
         states = (entry.saved.state for entry in entries if entry.saved)
         winding_down.release_items(call, any_entered=any(s in Item.UNFINISHED for s in states))
-        call.scope.ahead[call.path] = [each for group in writes.values() for each in group]
-        raise winding_down.finish(call, any_unfinished=False)
+        raise winding_down.finish(call, writes, any_unfinished=False)
     breaker.trip_if_due()
     if not all(entry.saved and entry.saved.is_finished(epoch) for entry in todo):
         call.scope.raise_if_stopped()
@@ -102,10 +101,12 @@ def run_each(
     return batches.results_of(call, entries, codec_for)
 
 
-def _wind_down(call: Call, entries: list[Entry], enter: Enter) -> BaseException:
+def _wind_down(
+    call: Call, entries: list[Entry], enter: Enter, writes: dict[str, list[Record]]
+) -> BaseException:
     scope, record = call.scope, winding_down.record_of(call)
     left = [each for each in entries if each.saved and each.saved.state in Item.UNFINISHED]
-    is_over = bool(record and record["finished"])
+    is_over = bool(record and record.get("finished"))
     if not (is_over or call.execution.dry):
         winding_down.release_items(call, any_entered=False)
     _look_back(call, entries if is_over or call.execution.dry else _but(entries, left), enter)
@@ -122,7 +123,7 @@ def _wind_down(call: Call, entries: list[Entry], enter: Enter) -> BaseException:
             scope.halting = ""
         if any(each.saved and each.saved.state in Item.UNFINISHED for each in begun):
             return scope.stop(None)
-    return winding_down.finish(call, any_unfinished=bool(left))
+    return winding_down.finish(call, writes, any_unfinished=bool(left))
 
 
 def _but(entries: list[Entry], others: list[Entry]) -> list[Entry]:

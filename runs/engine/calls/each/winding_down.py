@@ -19,6 +19,7 @@ from runs.engine.call import Call
 from runs.engine.calls import raising, scope_body
 from runs.engine.calls.each.entries import Entry
 from runs.engine.interrupts import PassYielded
+from runs.engine.standing_writes import Record
 from runs.engine.statements import Row
 from runs.lifecycle import release
 from runs.models import Run
@@ -74,7 +75,7 @@ def _save(run: Run, call: Call) -> None:
 def release_items(call: Call, *, any_entered: bool) -> None:
     """Once: let the stuck items be entered. That takes a new pass, which reads their records."""
     record, execution = record_of(call), call.execution
-    if record is None or record["released"]:
+    if record is None or record.get("released"):
         return
 
     def write(run: Run) -> bool:
@@ -94,7 +95,7 @@ def why(call: Call) -> str:
     record = record_of(call)
     if record is None:
         return call.scope.cancel_reason
-    if record["type"] == "Cancelled":
+    if record["type"] == "Cancelled" or "item" not in record:
         return str(record["message"])
     return f"{record['item']} has failed, in a saga. {record['message']}"
 
@@ -110,7 +111,7 @@ def under_way(call: Call, entries: list[Entry]) -> list[Entry]:
     return [e for e in entries if e.saved and e.saved.state in Item.UNFINISHED and e.path in begun]
 
 
-def finish(call: Call, *, any_unfinished: bool) -> Trouble:
+def finish(call: Call, writes: dict[str, list[Record]], *, any_unfinished: bool) -> Trouble:
     """Every item has unwound. Returns what `each` raises."""
     execution, record = call.execution, record_of(call)
     rows: list[Row] = []
@@ -127,11 +128,12 @@ def finish(call: Call, *, any_unfinished: bool) -> Trouble:
             Checkpoint.objects.create(ledger=run.ledger, **row)
         _save(run, call)
 
-    if (any_unfinished or not record["finished"]) and not execution.dry:
+    if (any_unfinished or not record.get("finished")) and not execution.dry:
         execution.reached("before_checkpoint", call.path + paths.RAISED)
         execution.writer.locked(write)
         execution.progressed = True
         execution.reached("after_checkpoint", call.path + paths.RAISED)
+    call.scope.ahead[call.path] = [each for group in writes.values() for each in group]
     return raising.raise_again(call, call.path, record)
 
 

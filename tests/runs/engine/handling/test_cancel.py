@@ -7,10 +7,17 @@ from ledger.errors import Refused
 from ledger.models import Item
 from runs.engine import forecast
 from runs.lifecycle.signals import send_signal
-from runsconsole import Cancelled, NotSent, Rejected, workflow
+from runsconsole import Cancelled, Hold, NeedsApproval, NotSent, Rejected, workflow
 from tests.runs.engine.handling.test_sagas import booking, net
 
+
+def throw(error):
+    raise error
+
+
 STOPS = {
+    "hold": lambda run, books: throw(Hold("Look.")),
+    "own approval": lambda run, books: throw(NeedsApproval("Large.")),
     "sleep": lambda run, books: run.sleep("Nap", 1000),
     "signal": lambda run, books: run.wait_for("go", 1000),
     "any signal": lambda run, books: run.wait_any("Carrier", "a", "b"),
@@ -30,11 +37,11 @@ def test_a_cancel_reaches_every_stop_and_the_code_cleans_up(engine, books, post,
     def flow(run):
         try:
             booking(post, lambda run: STOPS[stop](run, books))(run)
-        except Exception:
-            return "hidden"
-        finally:
+        except Cancelled as cancel:
+            assert not isinstance(cancel, Exception)  # noqa: PT017
             run.sleep("Settle", 5)
             run.effect("Tell", mail, "told")
+            raise
 
     run = engine.recover(engine.play(flow), "cancel", "Not wanted")
     assert (run.cause, forecast.rehearse(run)) == ("timer", [])
@@ -152,6 +159,18 @@ def test_no_further_item_begins_and_each_raises_when_all_have_unwound(
     reasons = Item.objects.filter(batch="Lines").values_list("reason", flat=True)
     assert sum(each.startswith("It was cancelled") for each in reasons) == len(books.reversed)
     assert not Item.objects.unfinished().exists()
+
+
+def test_items_clean_up_with_writes_of_their_own(engine, books, post):
+    def line(item, name):
+        item.effect("Open", post, f"open {name}")
+        try:
+            item.wait_for("go")
+        finally:
+            item.effect("Close", post, f"close {name}")
+
+    run = engine.recover(engine.play(lambda run: run.each("Lines", "ab", line)), "cancel")
+    assert (run.state, books.values[2:]) == ("failed_closed", ["close a", "close b"])
 
 
 def test_children_unwind_before_their_parent(engine, books, post):

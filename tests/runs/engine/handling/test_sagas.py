@@ -103,6 +103,21 @@ def test_sagas_in_a_loop_replay_as_they_went(engine, books, post, action):
     assert (books.values, books.reversed) == (["hold a", "hold b", "b"], ["hold a"])
 
 
+def test_a_restart_replays_a_block_that_stays_undone_as_far_as_it_went(engine, books, post):
+    def flow(run):
+        try:
+            with run.saga():
+                run.wait_for("never", 0, default=None)
+                held = run.each("Lines", "ab", lambda item, name: item.effect("Hold", post, name))
+                close()
+        except FailClosed:
+            run.effect("Tell", post, "".join(held))
+        run.wait_for("go")
+
+    run = engine.recover(engine.play(flow), "restart").restarts.get()
+    assert (run.cause, books.values, net(books)) == ("signal", ["a", "b", "ab"], ["ab"])
+
+
 def test_a_restart_does_an_undone_block_anew(engine, books, post):
     lost = [True]
     run = engine.play(booking(post, lambda run: lost and close()))
