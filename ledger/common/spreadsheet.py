@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
@@ -10,16 +11,22 @@ from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 _CHUNK = 64 * 1024
 
 
+def is_number(value: object) -> bool:
+    """Also as text, which is how amounts are kept."""
+    return bool(_NUMBER.fullmatch(str(value)))
+
+
 def cell(value: object) -> str:
-    """Text that a spreadsheet would evaluate gets an apostrophe in front."""
+    """Text that a spreadsheet would evaluate gets an apostrophe in front. -12.50 is no formula."""
     if value is None:
         return ""
     if isinstance(value, datetime):
         return value.astimezone(UTC).isoformat()
-    if isinstance(value, int | float):
+    if isinstance(value, int | float) or is_number(value):
         return str(value)
     text = str(value).encode("utf-8", "backslashreplace").decode().replace("\0", "\\u0000")
     # Spreadsheets skip leading white space, and some read the full-width signs too.

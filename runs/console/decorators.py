@@ -20,6 +20,7 @@ from approvals.models import Role
 from ledger.errors import Refused
 from runs.console.errors import disk_full, refusal
 from runs.console.headers import protect
+from runs.console.logins import way_back
 from runs.console.visitor import Visitor
 from runs.system import disk
 
@@ -38,7 +39,7 @@ def page(role: str = Role.VIEWER, methods: tuple[str, ...] = ("GET",)) -> Callab
 
     def decorate(view: View) -> View:
         allowed = [*methods, "HEAD"] if "GET" in methods else list(methods)
-        checked = require_http_methods(allowed)(csrf_protect(view))
+        checked = require_http_methods(allowed)(csrf_protect(_with_plain_line_breaks(view)))
 
         @wraps(view)
         def guarded(request: PageRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
@@ -63,10 +64,23 @@ def page(role: str = Role.VIEWER, methods: tuple[str, ...] = ("GET",)) -> Callab
     return decorate
 
 
+def _with_plain_line_breaks(view: View) -> View:
+    """A browser counts a line break as one character against a limit, and then sends two."""
+
+    @wraps(view)
+    def normalized(request: PageRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        if request.method == "POST":
+            posted: Any = request.POST.copy()
+            for name, values in request.POST.lists():
+                posted.setlist(name, [value.replace("\r\n", "\n") for value in values])
+            request.POST = posted
+        return view(request, *args, **kwargs)
+
+    return normalized
+
+
 def _to_login(request: PageRequest) -> HttpResponse:
-    back = request.get_full_path()
-    if request.htmx:
-        back = request.htmx.current_url_abs_path or back
+    back = way_back(request)
     if urlsplit(resolve_url(settings.LOGIN_URL)).netloc:
         back = request.build_absolute_uri(back)
     redirect = redirect_to_login(back)

@@ -12,8 +12,9 @@ from prometheus_client.registry import Collector
 from runs.metrics import figures
 from runs.metrics.figures import Tally
 from runs.metrics.window import Window
-from runs.models import Notice, Worker
+from runs.models import Notice
 from runs.models.states import State
+from runs.system.liveness import living
 
 _OF_WINDOW: dict[str, tuple[str, Callable[[Tally], float | None]]] = {
     "resume_ratio": ("Disturbed runs that finished, of those that ended.", lambda t: t.resume_rate),
@@ -61,7 +62,7 @@ class _Figures(Collector):
 def _of_the_site() -> Iterator[GaugeMetricFamily]:
     waiting, longest = figures.waiting_now(None)
     for metric, meaning, value in (
-        ("workers_alive", "Workers heard from within a lease.", Worker.alive().count()),
+        ("workers_alive", "Workers heard from within a lease, and not known dead.", len(living())),
         ("runs_needing_person", "Runs that wait for a person now.", waiting),
         ("longest_wait_seconds", "How long the first of them has waited.", longest),
     ):

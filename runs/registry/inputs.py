@@ -24,6 +24,14 @@ MAX_INPUT_BYTES = 4 * 2**20
 MAX_DEPTH = 100
 
 
+class InputMismatch(Invalid):
+    """An input fails its annotations. `found` has each fault's place and message, for a form."""
+
+    def __init__(self, message: str, found: Iterable[tuple[tuple[int | str, ...], str]] = ()):
+        super().__init__(message)
+        self.found = list(found)
+
+
 @lru_cache(maxsize=512)
 def model_of(workflow: Workflow[Any], without: frozenset[str] = frozenset()) -> type[BaseModel]:
     """A model with a field per parameter, under its alias: any name may be a parameter's."""
@@ -77,7 +85,9 @@ def check(
     try:
         checked = _validator(model).validate_python(dict(given))
     except ValidationError as error:
-        raise Invalid(f"The input does not fit {workflow.name}: {problems(error)}.") from None
+        message = f"The input does not fit {workflow.name}: {problems(error)}."
+        found = [(each["loc"], each["msg"]) for each in error.errors()]
+        raise InputMismatch(message, found) from None
     values = {name: getattr(checked, field) for field, name in _names(model)}
     return values | (checked.model_extra or {})
 

@@ -1,7 +1,10 @@
 """Adds, changes, pauses and removes schedules. A `user` of None is the host's own shell."""
 
+import hashlib
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, fields
 from datetime import datetime
 from itertools import islice
@@ -23,6 +26,16 @@ from runs.schedules.scheduler import arguments
 from runs.schedules.timetable import Timetable
 
 MAX_NAME = 100
+_LABELS = {
+    "name": "its name",
+    "workflow": "its workflow",
+    "cron": "its cron expression",
+    "zone": "its time zone",
+    "input": "its input",
+    "goal": "its goal",
+    "auto": "what the engine may do unasked",
+    "catch_up": "its rule for missed times",
+}
 
 
 @dataclass(frozen=True)
@@ -37,18 +50,50 @@ class Plan:
     catch_up: str = Schedule.CatchUp.LATEST
 
 
-def add(plan: Plan, user: Any) -> Schedule:
+class Outdated(Refused):
+    """The schedule has changed since the person saw it."""
+
+    def __init__(self, schedule: Schedule, seen: str) -> None:
+        terms, then = _planned(schedule), seen.split(".")
+        changed = [name for name, mark in _marks(schedule).items() if mark not in then]
+        now = "; ".join(f"{_LABELS[name]} is now {_in_words(terms[name])}" for name in changed)
+        by = schedule.run_as.get_username() if schedule.run_as else "A command"
+        super().__init__(f"{by} has changed the schedule since you opened this form: {now}.")
+        self.version = version_of(schedule)
+
+
+def version_of(schedule: Schedule) -> str:
+    """Stands for its terms, one by one, so that a refusal can name those that changed."""
+    return ".".join(_marks(schedule).values())
+
+
+def add(plan: Plan, user: Any, *, exist_ok: bool = False) -> Schedule:
+    """With `exist_ok`, a schedule that this user has saved with just these terms is returned."""
     schedule = Schedule()
     _apply(plan, schedule, user)
+    try:
+        _save(schedule, user, {})
+    except Refused:
+        twin = Schedule.objects.filter(name=schedule.name).first()
+        if exist_ok and twin and _terms(twin) == _terms(schedule):
+            return twin
+        raise
     return schedule
 
 
-def change(schedule_id: UUID, plan: Plan, user: Any) -> Schedule:
-    """Its runs then start as whoever changed it: no edit runs in another's name."""
+def change(schedule_id: UUID, plan: Plan, user: Any, *, seen: str = "") -> Schedule:
+    """Its runs then start as whoever changed it: no edit runs in another's name.
+
+    With `seen`, a `version_of` it, the change is refused if it would overwrite a later one.
+    """
     with _locked(schedule_id, user) as schedule:
         if plan.workflow != schedule.workflow and _renamed(schedule.workflow) != plan.workflow:
             raise Invalid(f"{schedule} starts {schedule.workflow}. Add a schedule for another.")
+        stored = copy(schedule)
         _apply(plan, schedule, user)
+        if seen and version_of(stored) not in (seen, version_of(schedule)):
+            raise Outdated(stored, seen)
+        _save(schedule, user, _terms(stored))
         return schedule
 
 
@@ -112,7 +157,6 @@ def _apply(plan: Plan, schedule: Schedule, user: Any) -> None:
         )
     if credential := secret_in(plan.input):
         raise Invalid(f"The input may not hold the credential {credential}.")
-    before = {} if schedule._state.adding else _terms(schedule)
     retimed = table != Timetable(schedule.cron, schedule.zone)
     if schedule._state.adding or (retimed and schedule.next_at):
         schedule.next_at = table.next_after(now)
@@ -120,6 +164,9 @@ def _apply(plan: Plan, schedule: Schedule, user: Any) -> None:
     schedule.cron, schedule.zone, schedule.catch_up = table.cron, table.zone, plan.catch_up
     schedule.input = clean(plan.input, inputs.MAX_INPUT_BYTES)
     schedule.goal, schedule.auto = clean(plan.goal, 1000), starting.auto_actions(plan.auto)
+
+
+def _save(schedule: Schedule, user: Any, before: dict[str, Any]) -> None:
     try:
         with transactions.atomic():
             schedule.save()
@@ -128,12 +175,28 @@ def _apply(plan: Plan, schedule: Schedule, user: Any) -> None:
                     schedule, user, "Changed" if before else "Added", before=before, after=after
                 )
     except IntegrityError:
-        raise Refused(f"A schedule named {name!r} exists already.") from None
+        raise Refused(f"A schedule named {schedule.name!r} exists already.") from None
+
+
+def _planned(schedule: Schedule) -> dict[str, Any]:
+    return {field.name: getattr(schedule, field.name) for field in fields(Plan)}
 
 
 def _terms(schedule: Schedule) -> dict[str, Any]:
-    planned = {field.name: getattr(schedule, field.name) for field in fields(Plan)}
-    return planned | {"run_as": schedule.run_as.get_username() if schedule.run_as else None}
+    run_as = schedule.run_as.get_username() if schedule.run_as else None
+    return _planned(schedule) | {"run_as": run_as}
+
+
+def _marks(schedule: Schedule) -> dict[str, str]:
+    return {
+        name: hashlib.sha256(json.dumps([name, value]).encode()).hexdigest()[:12]
+        for name, value in _planned(schedule).items()
+    }
+
+
+def _in_words(value: Any) -> str:
+    text = ", ".join(value) if isinstance(value, list) else value
+    return f"“{clean(text, 200)}”" if text else "empty"
 
 
 def _record(schedule: Schedule, user: Any, verb: str, **terms: dict[str, Any]) -> None:

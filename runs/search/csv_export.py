@@ -1,11 +1,14 @@
 """A run's items or writes as the rows of a table, read a piece at a time."""
 
+import json
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, TypeVar
 
 from django.db.models import Model, QuerySet
 
-from ledger.models import Blocker, Effect
+from ledger.common.text import clean
+from ledger.models import Adoption, Blocker, Effect
 from runs import descriptions
 from runs.engine.calls.effect.write import named_arguments
 from runs.models import Run
@@ -20,15 +23,19 @@ _ITEMS = ("batch", "key", "state", "reason", "skipped by", "result", "time")
 _EFFECTS = (
     *("item", "step", "write", "state", "idempotency key", "attempts", "times written"),
     *("arguments", "result", "time", "undoes", "undone at", "superseded at", "description"),
+    *("made as", "made by run", "once name", "adopted by"),
 )
 
 
-def table(run: Run, wanted: records.LedgerFilter) -> tuple[tuple[str, ...], Iterator[Row]]:
-    """The header and the rows."""
+def table(
+    run: Run, wanted: records.LedgerFilter, visible: QuerySet[Run]
+) -> tuple[tuple[str, ...], Iterator[Row]]:
+    """The header and the rows. Of other runs, only those in `visible` are named."""
     if wanted.show == "items":
         return _ITEMS, _items(run, wanted)
     pieces = _pieces(records.effects(run, wanted))
-    return _EFFECTS, (_effect(effect) for piece in pieces for effect in piece)
+    writes = (_effect(effect) for piece in pieces for effect in piece)
+    return _EFFECTS, chain(writes, _adoptions(run, wanted, visible))
 
 
 def _pieces(rows: QuerySet[M]) -> Iterator[list[M]]:
@@ -70,7 +77,31 @@ def _effect(effect: Effect) -> Row:
             effect.superseded_at,
             descriptions.of_write(effect),
         ),
+        *("", "", "", ""),
     )
+
+
+def _adoptions(run: Run, wanted: records.LedgerFilter, visible: QuerySet[Run]) -> Iterator[Row]:
+    for piece in _pieces(records.adoptions(run, wanted)):
+        makers = visible.filter(ledger__in={each.made_in for each in piece})
+        ids = dict(makers.values_list("ledger", "pk"))
+        yield from (_adoption(each, ids.get(each.made_in or 0, "another run")) for each in piece)
+
+
+def _adoption(row: Adoption, maker: object) -> Row:
+    """The call sent nothing, so it adds nothing to the sums of attempts and of writes."""
+    return (
+        *(row.item_key, row.name, row.label, "already_made", row.key, 0, 0, ""),
+        *(adopted_result(row), row.at, "", row.undone_at, row.superseded_at, ""),
+        *(row.made_as, maker, row.once, row.by),
+    )
+
+
+def adopted_result(row: Adoption) -> str:
+    if not (row.typed and row.result):
+        return value_of(row.result)
+    typed = json.loads(row.result)
+    return "<hidden>" if isinstance(typed, dict) else clean(typed or "", _CELL)
 
 
 def value_of(stored: str | None, limit: int = _CELL) -> str:

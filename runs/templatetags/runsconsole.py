@@ -7,12 +7,14 @@ from django import template
 from django.utils.html import format_html, format_html_join
 
 from runs import descriptions
+from runs.console import logins
 from runs.console.presenters import badges, summary, times
 from runs.console.presenters import navigation as menu
 from runs.models import Run
 from runs.models.states import State
 
 register = template.Library()
+register.filter("login_mark", logins.mark)
 register.filter("tone", badges.tone)
 register.filter("description", descriptions.of_write)
 register.filter("exact", times.exact)

@@ -6,7 +6,7 @@ unusual is typed as JSON.
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -14,10 +14,14 @@ import jsonschema
 from django import forms
 from django.utils.text import capfirst
 
-from runs.console.forms.fields import BLANK, Schema, Text, field_for, resolved
+from ledger.errors import Refused
+from runs.console.forms import formats
+from runs.console.forms.fields import BLANK, Either, Schema, Text, field_for, resolved
+from runs.registry.inputs import InputMismatch
 from runs.serialization.plain import plain, shown
 
 WHOLE = "value"
+MAX_ERRORS = 20
 
 
 class SchemaForm(forms.Form):
@@ -54,16 +58,24 @@ class SchemaForm(forms.Form):
         self._shown[name] = initial
         self.fields[name] = field = field_for(
             part,
+            self.schema,
             initial,
             label=label if title.lower() == label.lower() else title,
             help_text=part.get("description", ""),
             required=needed and not nullable and not self.only_changes,
         )
         # Emptying a field that showed a value must not bring that value back unseen.
+        takes_text = isinstance(field, Text) or (
+            isinstance(field, Either) and "string" in field.kinds
+        )
         if nullable and (needed or initial is not None):
-            self._blank_means[name] = None
-        elif initial and isinstance(field, Text):
+            self._blank_means[name] = "" if takes_text and initial == "" else None
+        elif initial is None or initial == "" or isinstance(field, forms.BooleanField):
+            return
+        elif takes_text and part.get("format") in (None, "multiline"):
             self._blank_means[name] = ""
+        elif not self.is_bound or self.add_prefix(name) in self.data:
+            field.required = True
 
     def _values(self) -> dict[str, Any]:
         values = {
@@ -93,13 +105,46 @@ class SchemaForm(forms.Form):
     def clean(self) -> None:
         if self.errors or not self._values():
             return
-        validator = jsonschema.Draft202012Validator(self.schema)
+        validator = jsonschema.Draft202012Validator(self.schema, format_checker=formats.CHECKER)
         # Pydantic knows patterns that Python does not. It checks those when the data is used.
         with suppress(re.error):
-            for error in list(validator.iter_errors(self.json())):
-                path = [str(key) for key in error.absolute_path]
-                if self.only_changes and not path:
-                    continue
-                name = (path.pop(0) if path else None) if self.is_object else WHOLE
-                where = f"{'.'.join(path)}: " if path else ""
-                self.add_error(name, shown(f"{where}{error.message}.", 300))
+            for error in list(_causes(validator.iter_errors(self.json()))):
+                if error.absolute_path or not self.only_changes:
+                    self._add_at(error.absolute_path, str(error.cause or error.message))
+
+    def show_at_fields(self, refusal: Refused) -> bool:
+        """Put what a workflow's annotations refused at its fields. False if it has no field."""
+        found = refusal.found if isinstance(refusal, InputMismatch) else []
+        if not (found and all(place and place[0] in self.fields for place, _ in found)):
+            return False
+        for place, message in found[:MAX_ERRORS]:
+            self._add_at(place, message.removeprefix("Value error, "))
+        return True
+
+    def _add_at(self, place: Iterable[int | str], message: str) -> None:
+        path = [str(key) for key in place]
+        name = (path.pop(0) if path else None) if self.is_object else WHOLE
+        where = f"{'.'.join(path)}: " if path else ""
+        text = shown(f"{where}{message.removesuffix('.')}.", 300)
+        self.add_error(name if name in self.fields else None, text)
+
+
+def _causes(errors: Iterable[jsonschema.ValidationError]) -> Iterator[jsonschema.ValidationError]:
+    """For a union, the errors of the first member that has the value's type, if one has."""
+    for error in errors:
+        members: dict[Any, list[jsonschema.ValidationError]] = {}
+        for each in error.context or ():
+            members.setdefault(each.relative_schema_path[0], []).append(each)
+        fitting = (
+            found
+            for found in members.values()
+            if not any(each.validator == "type" and not each.relative_path for each in found)
+        )
+        if first := next(fitting, None):
+            yield from _causes(first)
+            continue
+        if members:
+            types = (each for each in error.context or () if each.validator == "type")
+            kinds = dict.fromkeys(str(each.validator_value) for each in types)
+            error.message = f"{error.instance!r} is not of type {' or '.join(kinds)}"
+        yield error

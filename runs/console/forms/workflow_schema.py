@@ -6,7 +6,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from approvals.models import Role
 from runs.authoring.workflows import Workflow
-from runs.console.forms.fields import Schema
+from runs.console.forms.fields import Schema, is_amount
 from runs.console.visitor import Visitor
 from runs.registry import catalog, inputs
 
@@ -18,6 +18,11 @@ class _Lenient(GenerateJsonSchema):
 
     def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Schema:
         return {}
+
+    def union_schema(self, schema: Any) -> Schema:
+        """`float | str` would be written just as a `Decimal` is, and get a field for amounts."""
+        made = super().union_schema(schema)
+        return made | {"anyOf": made["anyOf"][::-1]} if is_amount(made) else made
 
 
 def schema_of(workflow: Workflow[Any], without: str = "") -> Schema:

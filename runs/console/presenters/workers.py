@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ledger.common import clock
-from ledger.common.settings import conf
 from runs.models import Run, Worker
 from runs.models.states import State
 from runs.search.query import visible
+from runs.system.liveness import is_dead
 
 SHOWN = 200
 GONE_SHOWN = 20
@@ -22,7 +21,7 @@ class Post:
     """Those that the user may see."""
 
 
-def roster(user: Any) -> list[Post]:
+def roster(user: Any, living: set[str]) -> list[Post]:
     """The living, then the latest to have gone, and any that still holds a run."""
     running = visible(user).filter(state=State.RUNNING).defer("input", "result")
     held = list(running.order_by("changed_at")[: SHOWN * 10])
@@ -30,14 +29,15 @@ def roster(user: Any) -> list[Post]:
     gone = Worker.objects.exclude(pk__in=alive).order_by("-seen_at")[:GONE_SHOWN]
     holding = Worker.objects.filter(name__in={run.worker for run in held})
     workers = [*alive.order_by("started_at")[:SHOWN], *holding, *gone]
-    posts = {worker.name: Post(worker, _status(worker)) for worker in workers}
+    posts = {worker.name: Post(worker, _status(worker, living)) for worker in workers}
     for run in held:
         if run.worker in posts:
             posts[run.worker].holds.append(run)
     return list(posts.values())
 
 
-def _status(worker: Worker) -> str:
-    if worker.dead_at:
-        return "dead"
-    return "alive" if worker.seen_at >= clock.after(-conf.lease_seconds) else "silent"
+def _status(worker: Worker, living: set[str]) -> str:
+    """`living` is also what the notice "No worker is alive" goes by, so the two agree."""
+    if worker.name in living:
+        return "alive"
+    return "dead" if worker.dead_at or is_dead(worker.name) else "silent"

@@ -72,5 +72,6 @@ def _effects(run: Run, wanted: LedgerFilter, place: dict[str, Any]) -> dict[str,
 def export(request: PageRequest, run_id: UUID) -> StreamingHttpResponse:
     run, wanted = request.visitor.run(run_id), LedgerFilter.parse(request.GET)
     return spreadsheet.download(
-        f"run-{run.short_id}-{wanted.show}.csv", *csv_export.table(run, wanted)
+        f"run-{run.short_id}-{wanted.show}.csv",
+        *csv_export.table(run, wanted, request.visitor.runs()),
     )

@@ -60,14 +60,14 @@ def schedule(request: PageRequest, schedule_id: UUID) -> HttpResponse:
 @page(Role.OPERATOR, methods=("POST",))
 def pause(request: PageRequest, schedule_id: UUID) -> HttpResponse:
     service.pause(schedule_id, request.user)
-    messages.success(request, "Paused the schedule. Runs that it has started go on.")
+    _say_once(request, "Paused the schedule. Runs that it has started go on.")
     return redirect("runsconsole:schedule", schedule_id)
 
 
 @page(Role.OPERATOR, methods=("POST",))
 def resume(request: PageRequest, schedule_id: UUID) -> HttpResponse:
     service.resume(schedule_id, request.user)
-    messages.success(request, "Resumed the schedule.")
+    _say_once(request, "Resumed the schedule.")
     return redirect("runsconsole:schedule", schedule_id)
 
 
@@ -119,7 +119,8 @@ def _edit(request: PageRequest, workflow: Workflow[Any], old: Schedule | None) -
     )
     given = SchemaForm(schema, data, initial=kept, prefix="input")
     times, options = TimesForm(data, initial=initial), OptionsForm(data, initial=initial)
-    refusal = ""
+    seen = data.get("seen", "") if data is not None else service.version_of(old) if old else ""
+    refusal, outdated = "", False
     if data is not None and all(form.is_valid() for form in (times, given, options)):
         # What a workflow takes as **kwargs has no field, and must not be lost.
         open_ended = schema.get("additionalProperties")
@@ -130,9 +131,11 @@ def _edit(request: PageRequest, workflow: Workflow[Any], old: Schedule | None) -
         )
         try:
             if "preview" not in data:
-                return _save(request, plan, old)
+                return _save(request, plan, old, seen)
+        except service.Outdated as error:
+            refusal, outdated, seen = str(error), True, error.version
         except Refused as error:
-            refusal = str(error)
+            refusal = "Correct the marked fields." if given.show_at_fields(error) else str(error)
     elif data is not None:
         refusal = "Correct the marked fields."
     context = {
@@ -142,15 +145,29 @@ def _edit(request: PageRequest, workflow: Workflow[Any], old: Schedule | None) -
         "given": given,
         "options": options,
         "refusal": refusal,
+        "outdated": outdated,
+        "seen": seen,
         "upcoming": list(islice(times.table.after(clock.now()), 5)) if times.table else [],
     }
-    return render(
-        request, "runsconsole/schedules/form.html", context, status=400 if refusal else 200
-    )
+    status = 409 if outdated else 400 if refusal else 200
+    return render(request, "runsconsole/schedules/form.html", context, status=status)
 
 
-def _save(request: PageRequest, plan: service.Plan, old: Schedule | None) -> HttpResponse:
-    user = request.user
-    saved = service.change(old.pk, plan, user) if old else service.add(plan, user)
-    messages.success(request, f"Saved the schedule {saved}.")
+def _save(
+    request: PageRequest, plan: service.Plan, old: Schedule | None, seen: str
+) -> HttpResponse:
+    if old:
+        saved = service.change(old.pk, plan, request.user, seen=seen)
+    else:
+        saved = service.add(plan, request.user, exist_ok=True)
+    _say_once(request, f"Saved the schedule {saved}.")
     return redirect("runsconsole:schedule", saved.pk)
+
+
+def _say_once(request: PageRequest, text: str) -> None:
+    """After a double click, the first request's message is still waiting to be shown."""
+    storage: Any = messages.get_messages(request)
+    waiting = [str(message) for message in storage]
+    storage.used = False
+    if text not in waiting:
+        messages.success(request, text)

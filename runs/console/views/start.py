@@ -36,7 +36,7 @@ def start(request: PageRequest) -> HttpResponse:
         try:
             run = _start(request, workflow, given, options, key)
         except Refused as error:
-            refusal = str(error)
+            refusal = "" if given.show_at_fields(error) else str(error)
             if earlier := Run.objects.exclude(start_key="").filter(start_key=key).first():
                 refusal = f"This form has started the run {earlier}. Send it again for another."
                 data["once"] = str(uuid.uuid4())

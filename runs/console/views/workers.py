@@ -10,7 +10,7 @@ from runs.models.states import State
 
 @page()
 def workers(request: PageRequest) -> HttpResponse:
-    posts = roster(request.user)
+    posts = roster(request.user, request.visitor.workers)
     alive = [post for post in posts if post.status == "alive"]
     context = {
         "posts": posts,

@@ -1,10 +1,14 @@
 import csv
 import io
+from decimal import Decimal
 
 import pytest
 
 from runs.search import csv_export
+from runsconsole import workflow
+from tests.runs.console.run.scenes import client_of
 from tests.runs.inbox.reading import words
+from tests.support.people import logged_in
 
 pytestmark = pytest.mark.both_databases
 
@@ -38,7 +42,7 @@ def test_the_ledger_is_paged_and_filtered(desk):
 
 def test_the_export_has_every_matching_row_and_no_formula(desk, monkeypatch):
     monkeypatch.setattr(csv_export, "_PIECE", 2)
-    keys = ["=1+1", "+1", "-1", "@SUM(A1)", 'a,"b"\nc']
+    keys = ["=1+1", "+1", "-1+2", "@SUM(A1)", 'a,"b"\nc']
     desk.held.add("=1+1")
     run = desk.batch(keys)
 
@@ -50,3 +54,29 @@ def test_the_export_has_every_matching_row_and_no_formula(desk, monkeypatch):
     assert [row["result"] for row in writes] == [f"receipt of {key}" for key in keys[1:]]
     assert not [c for row in items + writes for c in row.values() if c.startswith(tuple("=+-@"))]
     assert len(exported(desk.operator, run, "?state=completed")) == 4
+
+
+def test_a_negative_amount_is_exported_as_a_number(engine):
+    amounts = {"a": Decimal("-12.50"), "b": -3, "c": Decimal("20.00"), "d": "-1-1"}
+    run = engine.play(lambda run: run.each("Credit", list(amounts), lambda _, key: amounts[key]))
+
+    results = [row["result"] for row in exported(client_of(engine.operator), run)]
+
+    assert results == ["-12.50", "-3", "20.00", "'-1-1"]
+
+
+def test_the_export_has_the_writes_that_were_already_made_and_names_no_hidden_run(engine, books):
+    pay = books.effect(once=lambda value, credential=None: f"payment:{value}")
+    maker, second = (
+        engine.run(workflow(name)(lambda run: run.effect("Pay", pay, "INV-1"))) for name in "ab"
+    )
+    [made] = exported(client_of(engine.operator), maker, "?show=effects")
+
+    for client, named in (
+        (logged_in("viewer"), maker.pk),
+        (logged_in("viewer", "b"), "another run"),
+    ):
+        [row] = exported(client, second, "?show=effects")
+        assert (row["state"], row["times written"]) == ("already_made", "0")
+        assert (row["once name"], row["made by run"]) == ("payment:INV-1", str(named))
+        assert (row["result"], row["idempotency key"]) == (made["result"], made["idempotency key"])

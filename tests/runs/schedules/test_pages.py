@@ -22,7 +22,8 @@ def test_an_operator_previews_adds_once_and_changes_a_schedule(plan):
     assert "bad hour" in client.post(add, FORM | {"cron": "0 25 * * *"}).text
     assert not Schedule.objects.exists()
 
-    assert [client.post(add, FORM).status_code for _ in "12"] == [302, 400]
+    assert [client.post(add, FORM).status_code for _ in "12"] == [302, 302]
+    assert "exists already" in client.post(add, FORM | {"cron": "0 7 * * *"}).text
     change = address("schedule_change", Schedule.objects.get().pk)
     page = client.post(change, FORM | {"cron": "5 7 * * *", "input-pages": 3}, follow=True)
 

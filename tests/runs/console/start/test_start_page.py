@@ -72,7 +72,7 @@ def test_a_form_that_is_sent_twice_starts_one_run(send):
     ("changes", "content", "cause"),
     [
         ({"input-limit": "much"}, b"a", "Enter a number"),
-        ({"input-source": MARKUP}, b"a", "does not fit import"),
+        ({"input-source": MARKUP}, b"a", "valid URL"),
         ({"input-file": "/a/path/on/the/server"}, b"a", "required"),
         ({}, b"", "file is empty"),
         ({}, b"a" * 2000, "over the limit of 0.001 MB"),
