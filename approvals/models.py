@@ -36,6 +36,38 @@ class RoleGrant(models.Model):
         return f"{self.user}: {self.role} of {self.workflow or 'every workflow'}"
 
 
+class SecondFactor(models.Model):
+    """The authenticator app of one person (TOTP)."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    secret = models.TextField(help_text="Encrypted.")
+    created_at = models.DateTimeField()
+    last_step = models.BigIntegerField(help_text="The time step of the last code that was taken.")
+    failures = models.PositiveIntegerField(default=0, help_text="Wrong codes in a row.")
+    locked_until = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "runsconsole_second_factor"
+
+    def __str__(self) -> str:
+        return f"The second factor of {self.user}"
+
+
+class AccessPolicy(models.Model):
+    """What admins have decided for the whole installation. There is at most one row."""
+
+    ONLY = 1
+
+    second_factor_required = models.BooleanField(default=False)
+
+    class Meta:
+        db_table = "runsconsole_access_policy"
+
+    def __str__(self) -> str:
+        return "The access policy"
+
+
 class ApprovalQuerySet(EntryQuerySet["Approval"]):
     def pending(self) -> Self:
         return self.in_state(Approval.State.PENDING)

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from approvals import roles
+from approvals import roles, second_factor
 from approvals.models import Approval, Role
 from ledger.common import clock
 from ledger.errors import NotAllowed, Refused
@@ -23,6 +23,7 @@ def check_decider(approval: Approval, user: Any) -> None:
         raise Refused(f"This request is no longer open. {fate(approval)}")
     if approval.expires_at <= clock.now():
         raise Refused("This request has expired. An operator can ask again.")
+    second_factor.check(user)
 
 
 def why_void(approval: Approval) -> str:

@@ -1,1 +1,1 @@
-"""API tokens, and the record of changes to who has access."""
+"""Accounts, their roles, second factors and API tokens, and the record of changes to them."""

@@ -6,10 +6,12 @@ from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern
 from django.utils.text import capfirst
 
 from approvals import roles
 from approvals.models import Role
+from runs.admin import guards
 
 if TYPE_CHECKING:
     ModelAdmin = admin.ModelAdmin[Any]
@@ -28,6 +30,9 @@ def administered(request: HttpRequest) -> set[str] | None:
 
 
 class ForAdmins(ModelAdmin):
+    def get_urls(self) -> list[URLPattern]:
+        return guards.guarded(super().get_urls(), guards.after_second_factor)
+
     def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
         """A change to a row that is not this person's is refused, in every version of Django."""
         found = super().get_object(request, object_id, from_field)

@@ -12,37 +12,11 @@ from django.utils.html import format_html
 
 from ledger.common import spreadsheet
 from ledger.errors import NotFound
-from runs.admin.access import ForAdmins, administered
+from runs.admin import search
+from runs.admin.access import ForAdmins
 from runs.lifecycle.finders import find_run
 from runs.models import Run
-
-
-class WorkflowFilter(admin.SimpleListFilter):
-    title = parameter_name = "workflow"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        self.narrow = model_admin.of_workflows
-        names = administered(request) or Run.objects.values_list("workflow", flat=True).distinct()
-        return [(name, name) for name in sorted(names)]
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        return self.narrow(queryset, {self.value()}) if self.value() else queryset
-
-
-class ActorFilter(admin.SimpleListFilter):
-    title, parameter_name = "actor", "by"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [("person", "A person"), ("engine", "The engine")]
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        return queryset.filter(by_person=self.value() == "person") if self.value() else queryset
-
-
-class TimeFilter(admin.DateFieldListFilter):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.title = "time"
+from runs.search.csv_export import value_of
 
 
 class Listing(ForAdmins):
@@ -66,11 +40,23 @@ class Listing(ForAdmins):
         actions = super().get_actions(request, *where)
         return {name: it for name, it in actions.items() if name in self.actions}
 
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
+    ) -> tuple[QuerySet[Any], bool]:
+        return queryset.filter(search.matching(self.search_fields, search_term)), False
+
+    def cell(self, row: Any, name: str) -> object:
+        """What the export has for one of `exported`."""
+        value = getattr(row, name)
+        if name == "result" and spreadsheet.is_number(number := value_of(value)):
+            return number  # An amount is stored with a tag, which no spreadsheet could add up.
+        return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value
+
     @admin.action(description="Export as CSV", permissions=["view"])
     def export(self, request: HttpRequest, queryset: QuerySet[Any]) -> StreamingHttpResponse:
         def rows() -> Iterator[list[object]]:
             for row in queryset.iterator(1000):
-                yield [_flat(getattr(row, name)) for name in self.exported]
+                yield [self.cell(row, name) for name in self.exported]
 
         return spreadsheet.download(f"{self.opts.model_name}s.csv", self.exported, rows())
 
@@ -83,7 +69,7 @@ class History(Listing):
     ) -> tuple[QuerySet[Any], bool]:
         """A run's id finds what belongs to that run."""
         try:
-            return queryset.filter(ledger=find_run(search_term).ledger_id), False
+            return queryset.filter(ledger_id=find_run(search_term).ledger_id), False
         except NotFound:
             return super().get_search_results(request, queryset, search_term)
 
@@ -92,10 +78,12 @@ class LedgerHistory(History):
     """For rows that know their ledger, but not its run."""
 
     def of_workflows(self, rows: QuerySet[Any], workflows: set[str]) -> QuerySet[Any]:
-        return rows.filter(ledger__in=Run.objects.filter(workflow__in=workflows).values("ledger"))
+        return rows.filter(
+            ledger_id__in=Run.objects.filter(workflow__in=workflows).values("ledger")
+        )
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        run = Run.objects.filter(ledger=OuterRef("ledger"))
+        run = Run.objects.filter(ledger=OuterRef("ledger_id"))
         rows: QuerySet[Any] = super().get_queryset(request)
         return rows.annotate(  # type: ignore[no-any-return]
             run_id=Subquery(run.values("pk")), run_workflow=Subquery(run.values("workflow"))
@@ -108,7 +96,3 @@ class LedgerHistory(History):
         site, page = self.admin_site.name, "admin:runsconsole_runs_run_change"
         address = reverse(page, args=[row.run_id], current_app=site)
         return format_html('<a href="{}">{} {}</a>', address, row.run_workflow, row.run_id.hex[:8])
-
-
-def _flat(value: object) -> object:
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value

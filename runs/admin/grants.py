@@ -8,9 +8,13 @@ from django.contrib import admin
 from django.contrib.auth import get_user_model
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.urls import URLPattern
 
 from approvals.models import Role, RoleGrant
 from ledger.admin_events import acting_as
+from ledger.errors import Invalid
+from runs.access.grants import check_workflows
+from runs.admin import guards
 from runs.admin.access import ForAdmins, administered
 
 
@@ -20,12 +24,23 @@ class _LimitFilter(admin.AllValuesFieldListFilter):
             yield {**choice, "display": choice["display"] or "Every workflow"}
 
 
+class _WorkflowField(forms.CharField):
+    def validate(self, value: str) -> None:
+        try:
+            check_workflows([value] if value else [])
+        except Invalid as error:
+            raise forms.ValidationError(str(error)) from None
+
+
 @admin.register(RoleGrant)
 class RoleGrantAdmin(ForAdmins):
     list_display = ("user", "role", "limited_to")
     list_filter = ("role", ("workflow", _LimitFilter))
     search_fields = (f"user__{get_user_model().USERNAME_FIELD}", "workflow")
     ordering = (f"user__{get_user_model().USERNAME_FIELD}", "role", "workflow")
+
+    def get_urls(self) -> list[URLPattern]:
+        return guards.guarded(super().get_urls(), guards.keeping_an_admin)
 
     @admin.display(description="Workflow", ordering="workflow")
     def limited_to(self, grant: RoleGrant) -> str:
@@ -47,6 +62,8 @@ class RoleGrantAdmin(ForAdmins):
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.name == "workflow" and (workflows := administered(request)) is not None:
             return forms.ChoiceField(choices=[(name, name) for name in sorted(workflows)])
+        if db_field.name == "workflow":
+            kwargs["form_class"] = _WorkflowField
         return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def save_model(self, request: Any, obj: RoleGrant, form: Any, change: bool) -> None:

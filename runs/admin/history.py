@@ -1,18 +1,32 @@
 """Runs, effects, approvals and audit events in the admin."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.auth import get_user_model
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html_join
 
 from approvals.models import Approval
-from ledger.models import AuditEvent, Effect
+from ledger.models import Adoption, AuditEvent, Effect
 from runs import descriptions
-from runs.admin.base import ActorFilter, History, LedgerHistory, TimeFilter, WorkflowFilter
+from runs.admin.base import History, LedgerHistory
+from runs.admin.filters import (
+    ActionFilter,
+    ActorFilter,
+    DecisionFilter,
+    DecisionTimeFilter,
+    RequestTimeFilter,
+    ReviewerFilter,
+    TimeFilter,
+    WorkflowFilter,
+)
 from runs.models import Run
+
+_NAME = get_user_model().USERNAME_FIELD
 
 
 @admin.register(Run)
@@ -20,8 +34,11 @@ class RunAdmin(History):
     list_display = ("__str__", "title", "state", "cause", "started_by", "created_at", "ended_at")
     list_filter = ("state", WorkflowFilter, ("created_at", TimeFilter))
     list_select_related = ("started_by",)
-    search_fields = ("title", "workflow", "goal", "start_key", "summary", "input")
-    search_help_text = "A run's id, or words of its title, workflow, goal, key, summary or input."
+    search_fields = (
+        *("title", "workflow", "goal", "start_key", "summary", "input"),
+        f"started_by__{_NAME}",
+    )
+    search_help_text = "A run's id, who started it, or words of its title, goal, key or input."
     ordering = ("-created_at",)
     exported = (
         *("id", "workflow", "title", "goal", "state", "next_action", "cause", "summary"),
@@ -34,7 +51,7 @@ class RunAdmin(History):
         def listed(model: str) -> str:
             return reverse(f"admin:{model}_changelist", current_app=self.admin_site.name)
 
-        kinds = (AuditEvent._meta, Effect._meta, Approval._meta)
+        kinds = (AuditEvent._meta, Effect._meta, Adoption._meta, Approval._meta)
         links = (
             (listed(f"{kind.app_label}_{kind.model_name}"), run.pk, kind.verbose_name_plural)
             for kind in kinds
@@ -46,8 +63,8 @@ class RunAdmin(History):
 class EffectAdmin(LedgerHistory):
     list_display = ("__str__", "what", "run", "state", "writes", "at")
     list_filter = ("state", WorkflowFilter, ("at", TimeFilter))
-    search_fields = ("=key", "item_key", "name", "label", "description")
-    search_help_text = "A run's id, an idempotency key, or words of an item's key or a name."
+    search_fields = ("=key", "item_key", "name", "label", "description", "arguments", "result")
+    search_help_text = "A run's id, an idempotency key, or words of a name, argument or result."
     ordering = ("-pk",)
     _own = (
         *("name", "item_key", "label", "key", "state", "writes", "at", "arguments", "result"),
@@ -61,12 +78,27 @@ class EffectAdmin(LedgerHistory):
         return descriptions.of_write(effect)
 
 
+class _StateFilter(admin.ChoicesFieldListFilter):
+    """Its "Approved" is not the decision, but the short time before the approval is used."""
+
+    def choices(self, changelist: Any) -> Iterator[Any]:
+        for choice in super().choices(changelist):
+            unused = choice["display"] == Approval.State.APPROVED.label
+            yield {**choice, "display": "Waiting to be used"} if unused else choice
+
+
 @admin.register(Approval)
 class ApprovalAdmin(LedgerHistory):
-    list_display = ("__str__", "run", "state", "requested_by", "requested_at", "decided_by")
-    list_filter = ("state", "kind", WorkflowFilter, ("requested_at", TimeFilter))
-    search_fields = ("title", "description", "item_key", "reason", "decision_note")
-    search_help_text = "A run's id, or words of a title, an item's key, a reason or a decision."
+    list_display = ("__str__", "run", "state", "requested_by", "decided_by", "decided_at")
+    list_filter = (
+        *(DecisionFilter, ("decided_at", DecisionTimeFilter), ReviewerFilter, ActionFilter),
+        *("kind", WorkflowFilter, ("state", _StateFilter), ("requested_at", RequestTimeFilter)),
+    )
+    search_fields = (
+        *("title", "description", "item_key", "terms", "reason", "decision_note"),
+        *(f"requested_by__{_NAME}", f"decided_by__{_NAME}"),
+    )
+    search_help_text = "A run's id, a person's name, or words of a title, scope, reason or note."
     ordering = ("-requested_at",)
     _own = (
         *("id", "kind", "action", "title", "item_key", "terms", "digest", "state"),

@@ -12,7 +12,8 @@ from ledger.common.text import counted
 from ledger.models import AdminEvent
 from runs.access import tokens
 from runs.admin.access import administered
-from runs.admin.base import Listing, TimeFilter
+from runs.admin.base import Listing
+from runs.admin.filters import TimeFilter
 from runs.models import ApiToken, Schedule
 
 

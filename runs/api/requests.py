@@ -84,6 +84,7 @@ class RecoveryRequest(PreviewRequest):
 class DecisionRequest(Body):
     decision: Decision
     reason: Reason = Field("", description="Needed to reject and to send back.")
+    code: str = Field("", max_length=20, description="Of a second factor, if one is required.")
 
 
 class PageQuery(BaseModel):

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.db.models import Count, Min, QuerySet
 
-from approvals import policy, roles
+from approvals import policy, roles, second_factor
 from approvals.models import Approval, ApprovalQuerySet, Role
 from ledger.common import clock
 from ledger.common.text import clean
@@ -47,6 +47,7 @@ def decide(bulk_id: UUID | str, user: Any, *, approve: bool, note: str = "") -> 
             raise NotAllowed(f"{user} may not decide this request: that takes the reviewer role.")
         if bulk.requested_by_id == user.pk:
             raise NotAllowed(f"{user} asked for this, so a different person must decide it.")
+        second_factor.check(user)
         if not (approve or note.strip()):
             raise Invalid("Give the reason for the rejection.")
         if bulk.entries.filter(state=State.QUEUED, tier=3).exists():
@@ -69,7 +70,8 @@ def apply(entry: BulkEntry) -> None:
     """The caller holds the entry's lock. The decision is checked as a single one would be."""
     decision = decisions.approve if entry.state == State.APPROVING else decisions.reject
     try:
-        decision(entry.approval_id or "", entry.decided_by, entry.decision_note)
+        with second_factor.shown_by(entry.decided_by):  # `decide` has checked it.
+            decision(entry.approval_id or "", entry.decided_by, entry.decision_note)
     except Refused as refusal:
         if _approval_of(entry).pending().exists():
             _put_back(entry, refusal)

@@ -10,6 +10,7 @@ from approvals import roles
 from approvals.models import Approval, Role
 from ledger.errors import Invalid, NotFound
 from runs import starting
+from runs.access import totp
 from runs.authoring.workflows import Workflow
 from runs.client import schema
 from runs.client.queries import with_runs
@@ -110,10 +111,14 @@ def recover(
     }
 
 
-def decide(approval: Ref, decision: Decision, *, user: Any, reason: str = "") -> schema.RunApproval:
+def decide(
+    approval: Ref, decision: Decision, *, user: Any, reason: str = "", code: str = ""
+) -> schema.RunApproval:
+    """`code` is from the user's authenticator app, where a second factor is required."""
     if decision not in _DECISIONS:
         raise Invalid(f"{decision!r} is no decision. There are: {', '.join(_DECISIONS)}.")
-    return with_runs([_DECISIONS[decision](id_of(approval), _person(user), reason)])[0]
+    with totp.vouching(_person(user), code):
+        return with_runs([_DECISIONS[decision](id_of(approval), user, reason)])[0]
 
 
 def _keys(items: Iterable[str]) -> tuple[str, ...]:

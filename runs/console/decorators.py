@@ -1,6 +1,7 @@
 """The decorator that every page goes through: login, role, refusals and headers."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import wraps
 from typing import Any
 from urllib.parse import urlsplit
@@ -9,15 +10,18 @@ from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import redirect_to_login
 from django.db import OperationalError, transaction
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.shortcuts import resolve_url
 from django.views.decorators.csrf import csrf_protect
 from django.views.decorators.http import require_http_methods
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
+from approvals import second_factor
 from approvals.models import Role
 from ledger.errors import Refused
+from runs.access import sessions
+from runs.access.sessions import Standing
 from runs.console.errors import disk_full, refusal
 from runs.console.headers import protect
 from runs.console.logins import way_back
@@ -32,10 +36,19 @@ class PageRequest(HttpRequest):
 
     visitor: Visitor
     htmx: HtmxDetails
+    standing: Standing
 
 
-def page(role: str = Role.VIEWER, methods: tuple[str, ...] = ("GET",)) -> Callable[[View], View]:
-    """Require a login and the role for some workflow, and show any refusal as a page."""
+def page(
+    role: str | None = Role.VIEWER,
+    methods: tuple[str, ...] = ("GET",),
+    *,
+    settles: Standing | None = None,
+) -> Callable[[View], View]:
+    """Require a login, its second factor and the role for some workflow. Show refusals as pages.
+
+    `settles` is for the page at which a login gives what it owes of its second factor.
+    """
 
     def decorate(view: View) -> View:
         allowed = [*methods, "HEAD"] if "GET" in methods else list(methods)
@@ -47,9 +60,16 @@ def page(role: str = Role.VIEWER, methods: tuple[str, ...] = ("GET",)) -> Callab
             try:
                 if not request.user.is_authenticated:
                     return protect(_to_login(request))
-                request.visitor = Visitor(request.user)
-                request.visitor.require(role)
-                return protect(checked(request, *args, **kwargs))
+                visitor = Visitor(request.user)
+                if detour := _detour(request, visitor, settles):
+                    return protect(detour)
+                if request.standing != settles:  # Until then, the page has no navigation.
+                    request.visitor = visitor
+                if role:
+                    visitor.require(role)
+                passed = request.standing == Standing.PASSED
+                with second_factor.shown_by(request.user) if passed else nullcontext():
+                    return protect(checked(request, *args, **kwargs))
             except (Refused, Http404) as error:
                 return protect(refusal(request, error))
             except OperationalError as error:
@@ -62,6 +82,19 @@ def page(role: str = Role.VIEWER, methods: tuple[str, ...] = ("GET",)) -> Callab
         return transaction.non_atomic_requests(login_not_required(guarded))
 
     return decorate
+
+
+def _detour(
+    request: PageRequest, visitor: Visitor, settles: Standing | None
+) -> HttpResponse | None:
+    """The way to what the login still owes, if it owes anything."""
+    request.standing = sessions.check(request, visitor.grants)
+    if request.standing == Standing.LOGGED_OUT:
+        return _to_login(request)
+    address = sessions.page_for(request.standing, way_back(request))
+    if not address or request.standing == settles:
+        return None
+    return HttpResponseClientRedirect(address) if request.htmx else HttpResponseRedirect(address)
 
 
 def _with_plain_line_breaks(view: View) -> View:

@@ -2,11 +2,19 @@
 
 from urllib.parse import urlsplit
 
+from django.conf import settings
 from django.http import HttpRequest
 from django.middleware.csrf import get_token
+from django.shortcuts import resolve_url
+from django.urls import reverse
 from django.utils.crypto import salted_hmac
 from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.middleware import HtmxDetails
+
+
+def is_ours() -> bool:
+    """Whether people log in with the console's form, and not with a host project's."""
+    return resolve_url(settings.LOGIN_URL) == reverse("runsconsole:login")
 
 
 def way_back(request: HttpRequest) -> str:

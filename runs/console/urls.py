@@ -3,6 +3,7 @@
 from django.urls import path
 
 from runs.console.views import (
+    accounts,
     actions,
     agent,
     bulk,
@@ -12,6 +13,7 @@ from runs.console.views import (
     ledger,
     login,
     metrics,
+    own_account,
     reviews,
     run,
     runs,
@@ -24,6 +26,20 @@ from runs.console.views import (
 urlpatterns = [
     path("login/", login.log_in, name="login"),
     path("logout/", login.log_out, name="logout"),
+    path("me/", own_account.overview, name="me"),
+    path("me/password/", own_account.password, name="password"),
+    path("me/code/", own_account.code, name="code"),
+    path("me/second-factor/", own_account.set_up, name="second_factor"),
+    path("me/second-factor/remove/", own_account.remove, name="second_factor_remove"),
+    path("people/", accounts.accounts, name="accounts"),
+    path("people/add/", accounts.add, name="account_add"),
+    path("people/grant/", accounts.give_role, name="role_give"),
+    path("people/policy/", accounts.set_policy, name="access_policy"),
+    path("people/roles/<int:grant_id>/take/", accounts.take_role, name="role_take"),
+    path("people/<user_id>/", accounts.account, name="account"),
+    path("people/<user_id>/active/", accounts.set_active, name="account_active"),
+    path("people/<user_id>/password/", accounts.set_password, name="account_password"),
+    path("people/<user_id>/reset/", accounts.reset_factor, name="account_reset"),
     path("runs/<uuid:run_id>/", run.run_page, name="run"),
     path("runs/key:<path:key>/", runs.by_key, name="run_by_key"),
     path("runs/<uuid:run_id>/handoff.md", files.handoff_markdown, name="handoff_markdown"),

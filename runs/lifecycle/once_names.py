@@ -30,7 +30,10 @@ def key_of(name: str, generation: int) -> str:
 
 def read(name: str) -> list[OnceName]:
     """Every hold on a name, newest first, each in its true state."""
-    rows = list(OnceName.objects.named(name))
+    return in_true_state(list(OnceName.objects.named(name)))
+
+
+def in_true_state(rows: list[OnceName]) -> list[OnceName]:
     for row, state in _outdated(rows):
         row.state = state
     return rows

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
-from approvals import lifecycle, policy, roles
+from approvals import lifecycle, policy, roles, second_factor
 from approvals.models import Approval, Role
 from ledger import audit
 from ledger.common import clock
@@ -95,6 +95,8 @@ def revoke(approval_id: UUID | str, user: Any, reason: str) -> Approval:
     with _locked(approval_id, reason) as (run, approval):
         asked = approval.kind == Approval.Kind.ACTION and approval.requested_by_id == user.pk
         roles.require(user, Role.OPERATOR if asked else Role.REVIEWER, run.workflow, "revoke this")
+        if not asked:
+            second_factor.check(user)
         spent = approval.state == Decision.USED and run.ended_at
         if spent or not Approval.objects.in_force(run.ledger_id).filter(pk=approval.pk).exists():
             raise Refused(f"There is nothing to revoke. {policy.fate(approval)}")

@@ -12,10 +12,10 @@ from ledger import transactions
 from ledger.common import clock
 from ledger.common.settings import conf
 from ledger.errors import Refused
+from runs.access.accounts import check_new_name
 from runs.authoring.workflows import MAX_NAME
 from runs.models import Identity
 from runs.serialization import encryption
-from runsconsole.accounts import check_new_name
 from runsconsole.logins.provider import Answer
 
 

@@ -18,6 +18,7 @@ MIDDLEWARE = [
     "runsconsole.actors.middleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "runsconsole.admin_headers.middleware",
+    "runsconsole.logins.admin_site.middleware",
 ]
 if text("RUNSCONSOLE_OIDC_ISSUER"):
     # Before the actor is named: a change of roles is the provider's act, not the visitor's.

@@ -6,6 +6,7 @@ from typing import Any
 
 from approvals import policy
 from approvals.models import Approval
+from runs.access import totp
 from runs.handoff import serializers
 from runs.models import Run
 from runs.models.states import State
@@ -27,9 +28,12 @@ class DecisionCommand(ConsoleCommand):
             required=self.needs_reason,
             help=self.reason_help,
         )
+        parser.add_argument("--code", default="", help="of your second factor, if one is required")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        approval = self.decide(options["approval"], acting_user(options), options["reason"])
+        user = acting_user(options)
+        with totp.vouching(user, options["code"]):
+            approval = self.decide(options["approval"], user, options["reason"])
         run = Run.objects.get(ledger=approval.ledger_id)
         restarts = list(run.restarts.all()) if approval.action == "restart" else []
         self.answer(

@@ -16,6 +16,7 @@ ENTRIES = (
     ("Workers", "runsconsole:workers", Role.VIEWER),
     ("Metrics", "runsconsole:metrics", Role.VIEWER),
     ("Drills", "runsconsole:drills", Role.VIEWER),
+    ("Accounts", "runsconsole:accounts", Role.ADMIN),
     ("Admin", "admin:index", Role.ADMIN),
 )
 

@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.core.management import CommandError
 
 from approvals.roles import ROLES
-from runsconsole.accounts import add_account, check_new_name
+from runs.access.accounts import add_account, check_new_name
 from runsconsole.terminal.command import ConsoleCommand
 
 

@@ -2,6 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from approvals import roles
+from runs.access import grants
 from runsconsole.terminal.command import ConsoleCommand
 
 
@@ -16,7 +17,7 @@ class Command(ConsoleCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         user = roles.user_named(options["name"])
-        roles.grant(user, *options["role"], workflows=tuple(options["workflow"] or [""]))
+        grants.give(user, options["role"], options["workflow"] or (), by=None)
         held = sorted(roles.grants_of(user))
         self.answer(
             [{"role": role, "workflow": workflow or None} for role, workflow in held],

@@ -5,6 +5,7 @@ from django.core.management import CommandError
 
 from ledger.common.text import counted
 from ledger.integrity.resealing import reseal
+from runs.access import totp
 from runsconsole.terminal.command import ConsoleCommand
 
 
@@ -18,6 +19,7 @@ class Command(ConsoleCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         done = reseal(trust=options["trust"])
+        totp.encrypt_anew()
         renewed = counted(done.verified + done.trusted, "seal")
         self.answer(vars(done), f"Renewed {renewed}, {done.trusted:,} of them on trust.")
         if done.left:

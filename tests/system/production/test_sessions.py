@@ -49,7 +49,8 @@ from django.db import connection, transaction
 from approvals.roles import user_named
 from runs import testing
 from runs.schedules import service
-from runsconsole import accounts, client
+from runs.access import accounts
+from runsconsole import client
 
 accounts.add_account("reviewer", ["reviewer"], None)
 service.add(service.Plan("yearly", "flow", "@yearly"), None)
