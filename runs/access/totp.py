@@ -36,7 +36,7 @@ def setup_uri(user: Any, secret: str) -> str:
     """What an authenticator app reads from the QR code."""
     host = urlsplit(conf.url or "").hostname
     issuer = f"Runs Console at {host}".replace(":", " ") if host else "Runs Console"
-    return pyotp.TOTP(secret).provisioning_uri(user.get_username(), issuer)
+    return pyotp.TOTP(secret).provisioning_uri(name=user.get_username(), issuer_name=issuer)
 
 
 def factor_of(user: Any) -> SecondFactor | None:

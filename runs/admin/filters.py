@@ -44,7 +44,8 @@ class TimeFilter(admin.DateFieldListFilter):
     template = "runsconsole/admin/time_filter.html"
     called = "time"
 
-    def __init__(self, field: Any, request: Any, params: Any, *args: Any, field_path: str) -> None:
+    def __init__(self, field: Any, request: Any, params: Any, *args: Any, **kwargs: Any) -> None:
+        field_path = kwargs["field_path"]
         self.first, self.last = f"{field_path}__date__gte", f"{field_path}__date__lte"
         self.days = {name: request.GET.get(name, "") for name in (self.first, self.last)}
         self.others = [
@@ -54,7 +55,7 @@ class TimeFilter(admin.DateFieldListFilter):
         ]
         for name in [name for name, day in self.days.items() if not day]:
             params.pop(name, None)  # An end that was left empty is open.
-        super().__init__(field, request, params, *args, field_path=field_path)
+        super().__init__(field, request, params, *args, **kwargs)
         self.title = self.called
 
     def expected_parameters(self) -> list[str | None]:

@@ -44,10 +44,13 @@ def keeping_an_admin(view: View) -> View:
     def checked(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         if request.method != "POST":
             return view(request, *args, **kwargs)
+        session_key = request.session.session_key
         try:
             with admins.keeping_an_admin():
                 return view(request, *args, **kwargs)
         except Refused as refusal:
+            if request.session.session_key != session_key:  # The new one was rolled back too.
+                request.session = type(request.session)(session_key)
             list(messages.get_messages(request))  # Drops the view's message of success.
             messages.error(request, f"Nothing was changed. {refusal}")
             return HttpResponseRedirect(request.get_full_path())

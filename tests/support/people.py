@@ -1,9 +1,12 @@
-"""Test clients that are logged in with a role."""
+"""Test clients that are logged in with a role, and their second factors."""
 
+import pyotp
 from django.contrib.auth import get_user_model
 from django.test import Client
 
 from approvals.roles import grant
+from ledger.common import clock
+from runs.access import totp
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -17,3 +20,19 @@ def logged_in(role, *workflows):
     client.force_login(user)
     client.user = user
     return client
+
+
+class Phone:
+    """An authenticator app. Given a user, it is set up as their second factor."""
+
+    def __init__(self, user=None, secret=None):
+        self.secret = secret or totp.new_secret()
+        if user:
+            totp.set_up(user, self.secret, self.code())
+
+    def code(self, steps=0):
+        return pyotp.TOTP(self.secret).at(clock.after(steps * totp.STEP_SECONDS))
+
+    def next_code(self):
+        clock.move(totp.STEP_SECONDS)
+        return self.code()

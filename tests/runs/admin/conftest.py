@@ -1,6 +1,7 @@
 import pytest
 
 from approvals.models import Approval
+from runs.authoring.workflows import registry
 from runs.recovery import decisions
 from runsconsole import effect, workflow
 from tests.support.people import MARKUP
@@ -22,3 +23,9 @@ def history(engine):
         return engine.settle(run)
 
     return finished("wages", f"=1+1 {MARKUP}"), finished("rent", "Pay the rent")
+
+
+@pytest.fixture
+def workflows(db, monkeypatch):
+    for name in ("rent", "wages"):
+        monkeypatch.setitem(registry, name, None)

@@ -37,7 +37,9 @@ def news(db):
     return news
 
 
-def test_commands_are_recorded_without_their_secrets(news, monkeypatch, settings, tmp_path):
+def test_commands_are_recorded_without_their_secrets(
+    news, workflows, monkeypatch, settings, tmp_path
+):
     settings.RUNSCONSOLE_HOME, out = tmp_path, io.StringIO()
     monkeypatch.setattr("sys.stdin", io.StringIO("a-long-password\na-long-value"))
     call_command("adduser", "clerk", "--role=operator", "--workflow=rent", "--password-stdin")

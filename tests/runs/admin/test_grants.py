@@ -14,7 +14,7 @@ def address(page, *args):
 
 
 @pytest.fixture
-def newcomer(db):
+def newcomer(workflows):
     return get_user_model().objects.create_user("newcomer")
 
 
@@ -47,9 +47,22 @@ def test_a_filter_cannot_reach_into_an_account(db):
     assert response.status_code == 400
 
 
-def test_adduser_limits_roles_to_the_named_workflows(db):
+def test_adduser_limits_roles_to_the_named_workflows(workflows):
     call_command("adduser", "clerk", "--role=operator", "--workflow=rent", "--workflow=wages")
     clerk = get_user_model().objects.get()
     assert grants_of(clerk) == {("operator", "rent"), ("operator", "wages")}
     with pytest.raises(CommandError, match="workflow's name"):
         call_command("adduser", "other", "--role=admin", "--workflow=")
+
+
+def test_a_role_for_a_mistyped_workflow_is_refused_in_every_way_of_giving_one(newcomer):
+    client, mistyped = logged_in("admin"), {"role": "operator", "workflow": "wagse"}
+    page = client.post(address("add"), {"user": newcomer.pk, **mistyped})
+    assert "Did you mean &#x27;wages&#x27;?" in page.text
+    form = {"name": "newcomer", "roles": "operator", "workflow": ":wagse"}
+    assert "no such workflow" in client.post(reverse("runsconsole:role_give"), form).text
+    for command in (("grant", "newcomer"), ("adduser", "other")):
+        with pytest.raises(CommandError, match="no workflow named 'wagse'"):
+            call_command(*command, "--role=operator", "--workflow=wagse")
+    assert not RoleGrant.objects.filter(role="operator").exists()
+    assert not get_user_model().objects.filter(username="other").exists()

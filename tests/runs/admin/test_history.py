@@ -1,13 +1,23 @@
 import csv
+import html
 import io
+import re
+from datetime import timedelta
+from decimal import Decimal
+from urllib.parse import parse_qsl
 
+import pytest
 from django.contrib.auth import get_user_model
 from django.urls import reverse
 
 from approvals.models import Approval
+from ledger.common import clock
 from ledger.integrity import chains
-from ledger.models import AuditEvent, Effect
+from ledger.models import Adoption, AuditEvent, Effect, OnceName
 from runs.models import Run
+from runs.recovery import decisions
+from runsconsole import effect, workflow
+from tests.runs.console.whole.inspector import log_in
 from tests.support.people import MARKUP, logged_in
 
 MODELS = (Run, Effect, Approval, AuditEvent)
@@ -85,3 +95,88 @@ def test_deleting_a_user_takes_no_history_along(history, engine, admin_client):
         response = admin_client.post(address(type(user), "delete", user.pk), {"post": "yes"})
         assert response.context["protected"]
     assert (Run.objects.count(), Approval.objects.count(), chains.check().breaks) == (2, 2, [])
+
+
+def test_approvals_are_filtered_by_the_decision_its_day_its_action_and_its_reviewer(engine):
+    @effect("Pay", approval=True)
+    def pay(op):
+        pass
+
+    flow = workflow("pay")(lambda run: [run.effect("Pay", pay), run.wait_for("go")])
+    clock.move(-9 * 86400)
+    runs = [engine.run(flow, {"user": engine.operator}) for _ in "123"]
+    clock.reset()
+    Approval.objects.update(expires_at=clock.after(3600))
+    used, rejected, pending = (Approval.objects.get(ledger=run.ledger_id) for run in runs)
+    engine.approve(runs[0])
+    decisions.reject(rejected.pk, engine.user("Zoë", "reviewer"), "No.")
+    restart = engine.request(runs[0], "restart").approval
+    client, today = logged_in("admin"), clock.now().date()
+
+    def found(**query):
+        return set(listed(client, Approval, **query))
+
+    assert Approval.objects.get(pk=used.pk).state == "used"
+    assert found(decision="approved") == found(reviewer="reviewer") == found(q="reviewer") == {used}
+    assert found(decision="rejected") == found(q="ZOË") == {rejected}
+    assert found(decision="none") == {pending, restart}
+    assert found(recovery="restart") == {restart}
+    assert found(recovery="skip") == found(reviewer="nobody") == set()
+    page = client.get(address(Approval, "changelist")).text
+    past_week = re.search(r'href="(\?[^"]*)">Past 7 days', page)[1]
+    assert found(**dict(parse_qsl(html.unescape(past_week)[1:]))) == {used, rejected}
+    assert found(decided_at__date__gte=today, decided_at__date__lte="") == {used, rejected}
+    assert found(decided_at__date__lte=today - timedelta(days=1)) == set()
+    assert client.get(address(Approval, "changelist"), {"decided_at__date__gte": "x"}).url
+
+
+@pytest.mark.both_databases
+def test_a_search_finds_words_with_any_letters_and_an_export_keeps_amounts_numbers(engine):
+    @effect("Credit")
+    def credit(op, shop):
+        return Decimal("-12.50")
+
+    flow = workflow("credit")(lambda run, shop: run.effect("Credit", credit, shop))
+    run, _ = (engine.run(flow, shop=shop) for shop in ('Café "Süd" (1)', "Cafe Sud"))
+    client = logged_in("admin")
+
+    for model in (Run, Effect):
+        for text in ("Café", "CAFÉ süd", """'é "Süd" (1)'"""):
+            assert [row.ledger_id for row in listed(client, model, q=text)] == [run.ledger_id]
+        assert {row["result"] for row in exported(client, model)} == {"-12.50"}
+
+
+def test_once_names_and_adoptions_are_listed_as_they_stand_and_as_far_as_a_role_goes(engine, books):
+    pay = books.effect(once=lambda value, credential=None: f"payment:{value}")
+    maker, second = (
+        engine.run(workflow(name)(lambda run: run.effect("Pay", pay, "INV-1"))) for name in "ab"
+    )
+    client, limited = logged_in("admin"), logged_in("admin", "b")
+
+    [name], [adoption] = (
+        listed(client, model, q="payment:INV-1") for model in (OnceName, Adoption)
+    )
+    assert (name.state, name.run_id, adoption.run_id) == ("made", maker.pk, second.pk)
+    assert listed(client, OnceName, q=maker.short_id) == [name]
+    assert [row["state"] for row in exported(client, OnceName)] == ["made"]
+    assert [row["made_by_run"] for row in exported(client, Adoption)] == [str(maker.pk)]
+    page = address(Adoption, "change", adoption.pk)
+    assert str(maker.pk) in client.get(page).text
+    assert str(maker.pk) not in limited.get(page).text + str(exported(limited, Adoption))
+    assert listed(limited, OnceName) == []
+
+
+def test_a_span_of_days_is_chosen_in_the_browser_and_keeps_the_other_filters(
+    history, page, live_server
+):
+    log_in(page, live_server.url, logged_in("admin").user)
+    page.goto(live_server.url + address(Approval, "changelist") + "?workflow=rent")
+    page.get_by_role("link", name="Approved", exact=True).click()
+    days = page.locator("[data-filter-title='time of the decision']")
+
+    days.get_by_label("From").fill(f"{clock.now():%Y-%m-%d}")
+    with page.expect_navigation():
+        days.get_by_role("button", name="Show these days").click()
+
+    assert page.locator("#result_list tbody tr").count() == 1
+    assert all(part in page.url for part in ("workflow=rent", "decision=approved", "date__gte=2"))

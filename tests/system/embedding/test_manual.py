@@ -2,9 +2,11 @@
 
 import html
 import re
+import time
 from contextlib import suppress
 
 import httpx
+import pyotp
 import pytest
 
 from tests.support import free_port, wait_until
@@ -110,3 +112,30 @@ call_command("runsconsole", "list", "--json")
     assert host.run_id in printed
     settings = {"DJANGO_SETTINGS_MODULE": "mysite.settings"}
     assert "announce" in host.cli("-m", "runsconsole", "show", host.run_id, env=settings).stdout
+
+
+def test_accounts_stay_the_projects_and_a_second_factor_follows_its_login(host, visitor):
+    """Last in this file, since it leaves the person with a second factor."""
+    host.manage("runsconsole", "grant", EMAIL, "--role", "admin")
+    log_in(visitor)
+    people = visitor.get(f"{PREFIX}people/")
+    own = visitor.get(next(link for link in links(people) if re.search("people/.{36}/$", link)))
+    assert "belong to the project" in own.text
+    assert [visitor.get(PREFIX + to).status_code for to in ("people/add/", "me/password/")] == [
+        403
+    ] * 2
+    assert visitor.get(f"{PREFIX}people/7x/").status_code == 404
+    roles = {"name": EMAIL, "roles": "reviewer", "workflow": ":announce"}
+    assert (
+        "now reviewer of announce"
+        in submit(visitor, visitor.get(f"{PREFIX}people/grant/"), **roles).text
+    )
+
+    offer = visitor.get(f"{PREFIX}me/second-factor/")
+    phone = pyotp.TOTP(re.search(r"(?:[A-Z2-7]{4} ){7}[A-Z2-7]{4}", offer.text)[0].replace(" ", ""))
+    submit(visitor, offer, code=phone.now())
+    visitor.cookies.clear()
+    asked = log_in(visitor)
+
+    assert asked.url.path == f"{PREFIX}me/code/"
+    assert submit(visitor, asked, code=phone.at(int(time.time()) + 30)).url.path == PREFIX

@@ -170,7 +170,7 @@ def test_a_line_break_counts_once_against_a_limit(engine, page, visit):
     run = engine.run("pay")
     visit(url("action", run.pk, "terminate"))
     reason = page.locator("textarea[name=reason]")
-    text = "x\n" * (int(reason.get_attribute("maxlength")) // 2 - 1) + "xx"
+    text = ("x\n" * 5).ljust(int(reason.get_attribute("maxlength")), "x")
 
     reason.fill(text)
     reason.evaluate("(field) => field.form.requestSubmit()")

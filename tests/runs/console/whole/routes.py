@@ -66,6 +66,8 @@ def _part(world, route, part):
         "bulk_id": lambda: world.bulks[bulk].pk,
         "schedule_id": lambda: world.schedules["paused" if "resume" in route else "fired"].pk,
         "firing_id": lambda: Firing.objects.exclude(error="").first().pk,
+        "user_id": lambda: world.guarded.pk,
+        "grant_id": lambda: world.guarded.runsconsole_roles.get().pk,
         "content_type_id": lambda: 1,
         "object_id": lambda: 1,
     }[part]()
@@ -83,7 +85,15 @@ def bodies(world):
     item = Item.objects.filter(ledger=run.ledger_id, state="failed").first()
     times = {"name": "Renamed", "cron": "0 6 * * *", "zone": "UTC", "catch_up": "latest"}
     workflow = world.flows.release.name
+    password = dict.fromkeys(["password", "repeated"], "plum-ladder-9")
+    roles = {"roles": "operator", "workflow": "*"}
     return {
+        "/people/add/": {"name": "newcomer", **roles, **password},
+        "/people/grant/": {"name": world.guarded.get_username(), **roles},
+        "/people/policy/": {"required": "no"},
+        "/people/<user_id>/active/": {"active": "no"},
+        "/people/<user_id>/password/": password,
+        "/me/password/": {"current": "only for this test", **password},
         "/credential/": {"name": "accounts-token", "value": "a-new-value"},
         "/runs/<run_id>/actions/<name>/": {"token": token, "reason": why},
         "/runs/<run_id>/signal/": {"name": "paid", "sent": "0"},

@@ -5,6 +5,7 @@ import pytest
 from runs.inbox import groups
 from tests.runs.console.run.scenes import url
 from tests.runs.console.whole import tour
+from tests.support.people import Phone
 
 # Between them, these have each shared component: cards, tables, tabs, forms, charts and notices.
 MAIN_PAGES = (
@@ -37,6 +38,18 @@ def test_no_page_of_a_full_console_has_a_fault(world, inspector):
         pages |= tour.variants(world)
 
     assert not (faults := inspector.walk(pages)), "\n".join(faults)
+
+
+@pytest.mark.long
+def test_no_page_of_a_second_factor_has_a_fault(inspector, people):
+    phone, (before, after) = Phone(people["viewer"]), tour.second_factor()
+
+    faults = inspector.walk(before)
+    inspector.page.get_by_label("Code").fill(phone.code(1))
+    with inspector.page.expect_navigation():
+        inspector.page.keyboard.press("Enter")
+
+    assert faults + inspector.walk(after) == []
 
 
 def test_the_page_of_a_server_error_has_no_fault(inspector, monkeypatch):

@@ -27,6 +27,10 @@ def empty():
         "not found": ("nobody", "/no-such-page/"),
         "forbidden": ("viewer", url("start")),
         "bad request": ("viewer", url("metrics") + "?period=never"),
+        "own account": ("viewer", url("me")),
+        "own password": ("admin", url("password")),
+        "second factor": ("viewer", url("second_factor")),
+        "no account found": ("admin", url("accounts") + "?q=zebra"),
         "admin": ("admin", reverse("admin:index")),
         "admin login": ("nobody", reverse("admin:login")),
         "admin password": ("admin", reverse("admin:password_change")),
@@ -80,8 +84,26 @@ def full(world):
     return {
         **{name: ("operator", address) for name, address in pages.items()},
         **{name: ("reviewer", address) for name, address in to_review.items()},
-        **{name: ("admin", address) for name, address in _admin().items()},
+        **{name: ("admin", address) for name, address in (_accounts(world) | _admin()).items()},
     }
+
+
+def _accounts(world):
+    return {
+        "accounts": url("accounts"),
+        "new account": url("account_add"),
+        "new roles": url("role_give"),
+        "account": url("account", world.guarded.pk),
+        "account password": url("account_password", world.guarded.pk),
+        "second factor reset": url("account_reset", world.guarded.pk),
+    }
+
+
+def second_factor():
+    """Before a login has given its code, and after."""
+    before = {"code": url("code")}
+    after = {name: url(name) for name in ("me", "second_factor", "second_factor_remove")}
+    return [{name: ("viewer", to) for name, to in each.items()} for each in (before, after)]
 
 
 def _admin():

@@ -26,6 +26,7 @@ from tests.runs.console.run.scenes import client_of, url
 from tests.runs.console.whole.flows import Flows
 from tests.runs.engine.rules.stops import CAUSES, Stops
 from tests.support.fixtures.engine import Killed
+from tests.support.people import Phone
 
 MARKUP = '"><img id=planted>'
 ESCAPED = "&lt;img id=planted&gt;"
@@ -38,6 +39,8 @@ class World:
         self.engine, self.mark, self.flows = engine, mark, Flows(mark)
         self.operator = engine.user(f"night-operator{mark}", "operator")
         self.reviewer = engine.user(f"night-reviewer{mark}", "reviewer")
+        self.guarded = engine.user(f"auditor{mark}", "viewer")
+        Phone(self.guarded)
         self.small = self.flows.small()
         self.runs, self.approvals, self.bulks, self.schedules = {}, {}, {}, {}
         stops = Stops(engine, mark)
