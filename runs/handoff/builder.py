@@ -26,7 +26,7 @@ from runs.handoff import progress, reports, schema, serializers
 from runs.handoff.caveats import Caveats
 from runs.handoff.schema import LISTED
 from runs.models import Run
-from runs.recovery.service import options
+from runs.recovery.service import options_and_advice
 from runs.serialization.plain import readable
 
 M = TypeVar("M", bound=Model)
@@ -60,7 +60,8 @@ def handoff(run: Run, user: Any = None) -> schema.Handoff:
     adopted = adopted.order_by(_first(~Q(undone_at=None)), "pk")
     items = Item.objects.of(run).defer("result").order_by("pk")
     resumes = Resume.objects.of(run).order_by("-fence")
-    last_resume, effects, plan = resumes.first(), _effect_counts(writes), options(run)
+    last_resume, effects = resumes.first(), _effect_counts(writes)
+    plan, advice = options_and_advice(run)
     totals.update(resumes=resumes.count(), effects=len(effects))
     worker_alive, stalled = progress.liveness(run)
     children = run.children.filter(restarts=None).order_by("-created_at")
@@ -108,6 +109,7 @@ def handoff(run: Run, user: Any = None) -> schema.Handoff:
         ),
         "budgets": listed("budgets", Budget.objects.of(run).order_by("name"), _budget),
         "last_resume": serializers.resume(last_resume) if last_resume else None,
+        "advice": advice or None,
         "actions": [serializers.action(option) for option in plan.values() if option.available],
         "roll_back": {
             "possible": undo.available,

@@ -5,6 +5,8 @@ from typing import Any
 # Before Python 3.12, pydantic can build a schema only from this TypedDict.
 from typing_extensions import TypedDict
 
+from runs.recovery.options import Change as RowsChanged
+
 LISTED = 20
 
 
@@ -175,6 +177,8 @@ class ActionView(TypedDict):
     kept: list[str]
     redone: list[str]
     lost: list[str]
+    changes: list[RowsChanged]
+    """In the preview of one action, all that it changes. In a hand-off, the approvals it voids."""
     token: str
 
 
@@ -260,6 +264,8 @@ class Handoff(RunBrief):
     artifacts: list[ArtifactView]
     budgets: list[BudgetView]
     last_resume: ResumeReport | None
+    advice: str | None
+    """The next action in words. It names the recommended one, if there is one."""
     actions: list[ActionView]
     roll_back: RollBack
     people: People

@@ -216,6 +216,8 @@ def _action(action: ActionView) -> str:
 
 
 def _actions(run: Handoff) -> Iterator[str]:
+    if run["advice"]:
+        yield run["advice"]
     if run["gaps"] and run["state"] in ("completed", "recovered"):
         yield "No action here makes what was left unmade. If it is wanted, start a new run."
     elif not run["actions"]:

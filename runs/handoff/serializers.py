@@ -188,5 +188,6 @@ def action(option: Option) -> schema.ActionView:
         "kept": option.kept,
         "redone": option.redone,
         "lost": option.lost,
+        "changes": option.changes,
         "token": option.token,
     }

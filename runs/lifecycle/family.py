@@ -41,6 +41,17 @@ def ledgers_below(run: Run) -> list[int]:
     return found
 
 
+def open_below(run: Run) -> list[UUID]:
+    """The runs that end if this one is stopped: its open children, and theirs."""
+    found: list[UUID] = []
+    parents = [run.pk] if run.family else []
+    while parents:
+        rows = Run.objects.filter(ended_at=None).values_list("pk", flat=True)
+        parents = [child for some in chunks(parents) for child in rows.filter(parent__in=some)]
+        found += parents
+    return found
+
+
 def ledger_chunks(run: Run) -> Iterator[Sequence[int]]:
     """The ledgers of a run and of all below it, as many at a time as a query takes."""
     return chunks([run.ledger_id, *ledgers_below(run)])

@@ -7,7 +7,7 @@ from runs.lifecycle import anew
 from runs.models import Run
 from runs.models.causes import UNKNOWN, Cause
 
-_ABOUT_A_WRITE = (*UNKNOWN, Cause.REJECTED)
+ABOUT_A_WRITE = (*UNKNOWN, Cause.REJECTED)
 _TRY_AGAIN = ("retry", "resume", "skip", "override")
 
 
@@ -51,5 +51,5 @@ def enter_everything_again(run: Run, by: str) -> None:
     run.epoch += 1
     stuck = Blocker.objects.of(run).stuck()
     # This allows no new attempt at a write: a refused or unknown one stops the run again.
-    release(run, stuck.caused_by(*_ABOUT_A_WRITE), "verify")
+    release(run, stuck.caused_by(*ABOUT_A_WRITE), "verify")
     release(run, stuck, by)

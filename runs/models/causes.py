@@ -58,6 +58,8 @@ class CauseInfo:
     next_action: NextAction = NextAction.MANUAL_FIX_REQUIRED
     recommended: tuple[str, ...] = ()
     """The first of these actions that is legal is recommended; failing that, retry or resume."""
+    first: str = ""
+    """What to see to before that action can end the stop, in the imperative."""
     remedies: tuple[str, ...] = ()
     """The buttons beside its blocker. A stuck one with none gets retry and skip."""
     ended_by: str = ""
@@ -169,6 +171,7 @@ class Cause(models.TextChoices):
         detail=details.Failure,
         traits=Trait.FAILURE,
         next_action=NextAction.SAFE_TO_RETRY,
+        first="Wait until the service is back",
     )
     ERROR = CauseInfo(
         "error",
@@ -178,6 +181,7 @@ class Cause(models.TextChoices):
         ),
         detail=details.Failure,
         traits=Trait.FAILURE,
+        first="Mend the cause",
     )
     HELD = CauseInfo(
         "held",
@@ -190,6 +194,7 @@ class Cause(models.TextChoices):
         detail=details.Failure,
         traits=Trait.RETRYABLE,
         recommended=("skip",),
+        first="Read the reason and see to it",
     )
     REJECTED = CauseInfo(
         "rejected",
@@ -201,6 +206,7 @@ class Cause(models.TextChoices):
             is_error=True,
         ),
         traits=Trait.FAILURE,
+        first="Mend the cause at the receiver",
     )
     KILLS_WORKER = CauseInfo(
         "kills_worker",
@@ -213,6 +219,7 @@ class Cause(models.TextChoices):
         ),
         detail=details.Failure,
         traits=Trait.FAILURE,
+        first="Have the step mended",
     )
     BREAKER = CauseInfo(
         "breaker",
@@ -224,6 +231,7 @@ class Cause(models.TextChoices):
             is_error=True,
         ),
         traits=Trait.RETRYABLE,
+        first="Mend the cause",
     )
     TIMED_OUT = CauseInfo(
         "timed_out",
@@ -245,6 +253,7 @@ class Cause(models.TextChoices):
         detail=details.Failure,
         traits=Trait.RESUMABLE,
         remedies=("skip",),
+        first="Open the child run and restart it; this run follows",
     )
     CREDENTIAL = CauseInfo(
         "credential",
@@ -258,6 +267,7 @@ class Cause(models.TextChoices):
         traits=Trait.RETRYABLE,
         recommended=("resume",),
         ended_by="Whoever can renew the credential.",
+        first="Renew the credential",
     )
     BUDGET = CauseInfo(
         "budget",
@@ -307,6 +317,7 @@ class Cause(models.TextChoices):
         next_action=NextAction.NEEDS_APPROVAL,
         recommended=("verify",),
         remedies=("verify", "confirm_effect", "repeat_effect", "skip"),
+        first="End the worker that was about to send it",
     )
     BLIND_LOOKUP = CauseInfo(
         "blind_lookup",
@@ -321,6 +332,7 @@ class Cause(models.TextChoices):
         traits=Trait.UNKNOWN,
         recommended=("verify",),
         remedies=("verify", "confirm_effect", "repeat_effect", "skip"),
+        first="Have the lookup mended",
     )
     LOST_RESULT = CauseInfo(
         "lost_result",
@@ -441,6 +453,7 @@ class Cause(models.TextChoices):
         traits=Trait.LISTS_CALLS | Trait.ANOTHER_WRITE,
         recommended=("skip", "repeat_effect"),
         remedies=("adopt", "repeat_effect", "skip"),
+        first="Check at the receiver",
     )
     NAME_TAKEN = CauseInfo(
         "name_taken",
@@ -508,11 +521,14 @@ class Cause(models.TextChoices):
         "approval_rejected",
         "A reviewer said no",
         Wording(
-            "had {} rejected by a reviewer", "Read the reviewer's reason first.", ("recommended",)
+            "had {} rejected by a reviewer",
+            "Read the reviewer's reason first. A retry asks again, and a skip accepts the no.",
+            ("skip", "retry"),
         ),
         detail=details.Decision,
         traits=Trait.RETRYABLE,
-        recommended=("skip", "terminate"),
+        recommended=("skip", "retry"),
+        first="Read the reviewer's reason and see to it",
     )
 
 

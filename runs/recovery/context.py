@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from approvals.models import Approval
 from ledger.common import clock
 from ledger.common.text import clean
 from ledger.models import Batch, Blocker, Effect, Waiver
@@ -11,7 +12,8 @@ from ledger.models.blocker import BlockerQuerySet
 from runs.engine.calls.effect import evidence
 from runs.lifecycle import release
 from runs.models import Run
-from runs.recovery import queries
+from runs.recovery import selection
+from runs.recovery.changes import VOIDED, Kind, Reach
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request
 from runs.serialization.marked import stash
@@ -33,7 +35,7 @@ class ActionContext:
 
     @property
     def selected(self) -> BlockerQuerySet:
-        return queries.blockers(self.run, self.request)
+        return selection.blockers(self.run, self.request)
 
     @property
     def stuck(self) -> BlockerQuerySet:
@@ -49,6 +51,25 @@ class ActionContext:
     def blockers_of_stops(self) -> BlockerQuerySet:
         """Those that the option covers together."""
         return self.stuck.in_scopes([each.scope for each in self.option.stops])
+
+    def leaving_requests(self, blockers: BlockerQuerySet) -> BlockerQuerySet:
+        """Stops that wait for a reviewer are taken from them only if there are no others."""
+        free = blockers.filter(request=None)
+        return free if free.exists() else blockers
+
+    def reach_of_entering_again(self) -> Reach:
+        reach, about_writes = Reach(), self.stuck.caused_by(*release.ABOUT_A_WRITE)
+        reach.releasing(self.stuck.exclude(cause__in=release.ABOUT_A_WRITE))
+        return reach.releasing(about_writes, voiding=False)
+
+    def reach_of_news(self, kind: Kind) -> Reach:
+        """Of `record_news`."""
+        effect = self.effect()
+        reach = Reach().add(kind, Effect.objects.with_ids([effect.pk]))
+        repeats = Approval.objects.of(self.run).live().at_path(effect.path)
+        reach.add(VOIDED, repeats.filter(action__in=evidence.RESTING_ON_DOUBT))
+        reach.releasing(Blocker.objects.of(self.run).at_path(effect.path))
+        return reach.releasing(evidence.stops_that_doubt(self.run, effect))
 
     def release_stops(self) -> None:
         # This allows no new attempt at a write: a refused or unknown one stops the run again.

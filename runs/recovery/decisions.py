@@ -51,8 +51,9 @@ def approve(approval_id: UUID | str, user: Any, note: str = "") -> Approval:
 
 def _approve_action(run: Run, approval: Approval, user: Any, note: str) -> None:
     try:
-        context = service.prepare(run, service.request_of(approval), approval.requested_by)
-        why = "" if service.scope_digest(context) == approval.digest else "Its scope has changed."
+        asked = service.request_of(approval)
+        context = service.prepare(run, asked, approval.requested_by, approved=approval)
+        why = "" if service.is_as_asked(context, approval) else "Its scope has changed."
     except Refused as refusal:
         if run.state == State.RUNNING:
             raise Refused("A worker is advancing the run. Decide once it has stopped.") from None

@@ -19,6 +19,8 @@ class Stopped:
     path: str = ""
     step: str = ""
     detail: AnyDetail = field(default_factory=AnyDetail)
+    asked: bool = False
+    """A request that would end it is before a reviewer."""
 
     @property
     def is_stuck(self) -> bool:
@@ -52,6 +54,8 @@ class Written:
     """A repeat of it is approved, and no pass has got that far yet."""
     terms: tuple[tuple[str, str], ...] = ()
     scope: str = ""
+    description: str = ""
+    """Empty if the call that stands at it would now write something else."""
 
     @property
     def is_open(self) -> bool:
@@ -88,12 +92,16 @@ class Facts:
     interventions: int = 0
 
     stopped: tuple[Stopped, ...] = ()
-    """The first of the selected blockers, the run's own in front."""
+    """The first of the selected blockers. In front is the one that the run's cause names."""
     causes: dict[tuple[str, str], int] = field(default_factory=dict)
     """All the selected blockers, counted by (cause, state)."""
     misfits: tuple[Stopped, ...] = ()
     """Of the selected blockers, the stuck ones that are about recorded writes."""
     root_stuck: bool = False
+    stuck_elsewhere: bool = False
+    """The run has stuck items beside the selected ones."""
+    requests: tuple[str, ...] = ()
+    """The titles of the open requests for an action on the whole run, such as a rollback."""
     writes: tuple[Written, ...] = ()
     """The first of the selected effects that are in doubt, or that a blocker is about."""
     unfinished: tuple[tuple[str, str], ...] = ()
@@ -112,6 +120,8 @@ class Facts:
     below: tuple[tuple[str, int, bool], ...] = ()
     """The same, of its children and theirs."""
     changed: tuple[str, ...] = ()
+    drifted: tuple[str, ...] = ()
+    """Of the changed assumptions, those that the selected blockers are about."""
     frozen: tuple[str, ...] = ()
     stale: int = 0
     artifacts: int = 0
@@ -135,6 +145,11 @@ class Facts:
 
     def in_state(self, *states: str) -> int:
         return sum(count for (_, state), count in self.causes.items() if state in states)
+
+    @property
+    def lead(self) -> Stopped | None:
+        """The stop that an operator deals with first."""
+        return next((each for each in self.stopped if each.is_stuck and not each.asked), None)
 
     def stops_on(self, causes: Collection[str]) -> tuple[Stopped, ...]:
         return tuple(each for each in self.misfits if each.cause in causes)

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+# Before Python 3.12, pydantic can build a schema only from this TypedDict.
+from typing_extensions import TypedDict
+
 from ledger.common.text import counted
 from ledger.models.details import CallDetail
 from runs.recovery.facts import Facts, Stopped, Written
@@ -31,6 +34,10 @@ class Request:
     """JSON text: a write's result, a step's, or an answer."""
     token: str = ""
     """Of the option that the person saw. If it is out of date, the request is refused."""
+    cause: str = ""
+    """Only the stops with this cause, as a group of the inbox has them."""
+    subject: str | None = None
+    """With a cause: only those about this. It can be empty, so None means any."""
 
     @property
     def is_narrowed(self) -> bool:
@@ -39,6 +46,15 @@ class Request:
 
 class Unavailable(Exception):
     """Raised by an action's `plan`, with the reason why it is not legal now."""
+
+
+class Change(TypedDict):
+    """The rows of one kind that an action changes: how many, and the first of them."""
+
+    kind: str
+    count: int
+    names: list[str]
+    ids: list[str]
 
 
 @dataclass
@@ -54,7 +70,14 @@ class Option:
     choices: list[tuple[str, str]] = field(default_factory=list)
     """If it takes one target and several fit: each one's (step, item key). Narrow it to one."""
     terms: list[tuple[str, str]] = field(default_factory=list)
-    """The exact scope that a reviewer approves."""
+    """What a reviewer's approval is bound to."""
+    terms_are_counts: bool = False
+    """People are shown the things themselves instead."""
+    changes: list[Change] = field(default_factory=list)
+    """The service adds these from the rows that the action would change, and `things` too."""
+    things: list[tuple[str, str]] = field(default_factory=list)
+    covers: int = 0
+    """How many stops it gives up on without naming each. Another number outdates its token."""
     stopped: Stopped | None = None
     write: Written | None = None
     stops: tuple[Stopped, ...] = ()
@@ -71,6 +94,11 @@ class Option:
     @property
     def available(self) -> bool:
         return not self.why_not
+
+    @property
+    def scope(self) -> list[tuple[str, str]]:
+        """Its exact scope as people read it."""
+        return self.things + ([] if self.terms_are_counts and self.things else self.terms)
 
     @property
     def who(self) -> str:

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from runs.models.causes import Cause
-from runs.models.states import State
-from runs.recovery.facts import Facts, sure_pairs
+from runs.recovery import advice
+from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, Unavailable
 from runs.serialization.plain import digest
 
@@ -27,7 +26,7 @@ def plan(
 ) -> dict[str, Option]:
     """Every action, by name and in order of tier. Those that are not legal say why."""
     options = {name: _option(each, facts, request or Request()) for name, each in actions.items()}
-    for name in _advice(facts):
+    for name in advice.actions(facts):
         if options[name].available:
             options[name].recommended = True
             break
@@ -45,25 +44,7 @@ def _option(action: Plannable, facts: Facts, request: Request) -> Option:
     stuck = sorted(key for key in facts.causes if key[1] in ("blocked", "failed"))
     about = [option.stopped and option.stopped.path, option.write and option.write.repeat_digest]
     about += [call["path"] + call["digest"] for call in option.calls]
+    about += [str(option.covers)] if option.covers else []
     stuck = [] if action.urgent else stuck
     option.token = digest([action.name, facts.interventions, facts.ended, stuck, about])
     return option
-
-
-def _advice(facts: Facts) -> tuple[str, ...]:
-    if facts.state == State.PAUSED:
-        return ("resume",)
-    if stuck := [each for each in facts.stopped if each.is_stuck]:
-        if stuck[0].cause == Cause.CHILD_FAILED:
-            return ()  # The remedy is the child's restart. Each action here gives its work up.
-        if any(w.orphaned and w.key in stuck[0].detail.get("doubts", ()) for w in facts.writes):
-            return Cause.UNKNOWN_EFFECT.info.recommended
-        if stuck[0].cause != Cause.FOUND_BY_POSITION and sure_pairs(stuck[:1]):
-            return ("adopt",)
-        if stuck[0].detail.get("displaced"):
-            return ("repeat_effect",)
-        if stuck[0].detail.get("is_child"):
-            # A replay hands a new input to an open child, but never starts one again.
-            return ("replay",) if stuck[0].detail.get("takes_input") else ("override",)
-        return (*Cause(stuck[0].cause).info.recommended, "retry", "resume")
-    return Cause.UNKNOWN_EFFECT.info.recommended if any(w.loose for w in facts.writes) else ()

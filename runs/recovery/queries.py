@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, TypeVar
 
-from django.db.models import Case, Count, Q, When
+from django.db.models import Count
 
 from approvals.models import Approval
 from ledger import paths
@@ -22,9 +22,11 @@ from ledger.models import (
     Effect,
     Item,
 )
+from ledger.models.assumption import AssumptionQuerySet
 from ledger.models.blocker import BlockerQuerySet
 from ledger.models.effect import EffectQuerySet
 from ledger.models.querysets import CallQuerySet
+from runs import descriptions
 from runs.engine.calls.children import lineage_of
 from runs.engine.calls.effect.write import argument_terms, repeat_digest
 from runs.lifecycle import turns
@@ -32,6 +34,7 @@ from runs.models import Run
 from runs.models.causes import ABOUT_RECORDED_WRITES, ANOTHER_WRITE, MISFITS, Cause
 from runs.recovery.facts import Facts, Replay, Stopped, Written
 from runs.recovery.options import Request
+from runs.recovery.selection import LEAD_FIRST, MAX_MISFITS, blockers, doubted_by, effects, misfits
 from runs.recovery.totals import write_totals, writes_below
 from runs.registry import catalog, inputs
 from runs.serialization.plain import readable
@@ -40,38 +43,19 @@ Calls = TypeVar("Calls", bound=CallQuerySet[Any])
 SAMPLE = 50
 MANY = 1000
 _DECISIONS = (Checkpoint.Kind.REVIEW, Checkpoint.Kind.ASK, Checkpoint.Kind.CHILD)
-MAX_MISFITS = 900
 _ABOUT_A_WRITE = (*ANOTHER_WRITE, Cause.LOST_RESULT)
-
-
-def blockers(run: Run, request: Request) -> BlockerQuerySet:
-    rows = Blocker.objects.of(run)
-    rows = rows.filter(step=request.step) if request.step else rows
-    return rows.filter(_of_items(request))
-
-
-def effects(run: Run, request: Request) -> EffectQuerySet:
-    rows = Effect.objects.of(run)
-    rows = rows.filter(Q(name=request.step) | Q(label=request.step)) if request.step else rows
-    return rows.filter(_of_items(request))
-
-
-def _of_items(request: Request) -> Q:
-    by_key = Q(item_key__in=request.items) if request.items else Q()
-    by_path = [item for item in request.items if item.endswith("]")]
-    return by_key | Q(scope__in=by_path) if by_path else by_key
 
 
 def gather(run: Run, request: Request) -> Facts:
     selected = blockers(run, request)
     counts = selected.values_list("cause", "state").annotate(Count("pk"))
-    stuck_first = Case(When(state__in=Blocker.STUCK, then=0), default=1)
-    first = selected.defer("traceback").order_by(stuck_first, "scope")[:SAMPLE]
-    stopped, misfits = _stopped(first), tuple[Stopped, ...]()
+    first = selected.defer("traceback").order_by(LEAD_FIRST, "pk")[:SAMPLE]
+    stopped, unfit = tuple(map(stopped_of, first)), tuple[Stopped, ...]()
     if any(cause in ABOUT_RECORDED_WRITES for cause, _, _ in counts):
-        misfits = _stopped(_misfits(selected).defer("traceback").order_by("scope")[:MAX_MISFITS])
+        rows = misfits(selected).defer("traceback").order_by("scope")[:MAX_MISFITS]
+        unfit = tuple(map(stopped_of, rows))
         if run.family:
-            _withdraw_taken_twins(run, [*stopped, *misfits])
+            _withdraw_taken_twins(run, [*stopped, *unfit])
     assumed = list(Assumption.objects.of(run).outdated().values_list("name", "state").distinct())
     return Facts(
         state=run.state,
@@ -85,14 +69,17 @@ def gather(run: Run, request: Request) -> Facts:
         has_later_turn=bool(run.continued_as or (run.chain and turns.in_chain(run).first() != run)),
         interventions=run.interventions,
         stopped=stopped,
-        misfits=misfits,
+        misfits=unfit,
         causes={(cause, state): count for cause, state, count in counts},
         root_stuck=Blocker.objects.of(run).top_level().stuck().exists(),
+        stuck_elsewhere=_is_stuck_elsewhere(run, request, selected),
+        requests=_requests(run),
         writes=_writes(run, request, stopped),
         unfinished=_unfinished(run, request),
         replay=_replay(run, request, stopped),
         items=Batch.objects.of(run).totals(),
         changed=tuple(sorted(name for name, state in assumed if state == "changed")),
+        drifted=_drifted(run, selected) if assumed else (),
         frozen=tuple(sorted(name for name, state in assumed if state == "frozen")),
         stale=Checkpoint.objects.of(run).current().filter(stale=True).count() if assumed else 0,
         artifacts=Artifact.objects.of(run).current().count(),
@@ -115,14 +102,32 @@ def _parent_went_on(run: Run) -> bool:
     return run.undone_by_saga or any(lineage_of(run.parent, at) == run.origin for at in places)
 
 
-def _misfits(rows: BlockerQuerySet) -> BlockerQuerySet:
-    return rows.caused_by(*ABOUT_RECORDED_WRITES).stuck()
+def stopped_of(row: Blocker) -> Stopped:
+    where = row.scope, row.item_key, row.path, row.step
+    return Stopped(row.cause, row.state, *where, row.detail, asked=row.request is not None)
 
 
-def _stopped(rows: BlockerQuerySet) -> tuple[Stopped, ...]:
-    return tuple(
-        Stopped(b.cause, b.state, b.scope, b.item_key, b.path, b.step, b.detail) for b in rows
-    )
+def _is_stuck_elsewhere(run: Run, request: Request, selected: BlockerQuerySet) -> bool:
+    if not (request.cause or request.is_narrowed):
+        return False
+    return Blocker.objects.of(run).stuck().exclude(pk__in=selected.values("pk")).exists()
+
+
+def _requests(run: Run) -> tuple[str, ...]:
+    if not run.interventions:
+        return ()
+    whole = Approval.objects.of(run).pending().of_kind(Approval.Kind.ACTION).at_path("")
+    return tuple(whole.order_by("requested_at").values_list("title", flat=True)[:SAMPLE])
+
+
+def drifted(run: Run, selected: BlockerQuerySet) -> AssumptionQuerySet:
+    """The changed assumptions that these blockers have stopped at."""
+    scopes = selected.caused_by(Cause.DRIFT).stuck().values("scope")
+    return Assumption.objects.of(run).current().in_state("changed").in_scopes(scopes)
+
+
+def _drifted(run: Run, selected: BlockerQuerySet) -> tuple[str, ...]:
+    return tuple(sorted(drifted(run, selected).values_list("name", flat=True).distinct()))
 
 
 def _withdraw_taken_twins(run: Run, stops: list[Stopped]) -> None:
@@ -160,18 +165,15 @@ def _writes(run: Run, request: Request, stopped: tuple[Stopped, ...]) -> tuple[W
         # After an override the recorded arguments are not the ones that a repeat would have.
         happened = effects(run, request).current().happened()
         rows += happened.filter(accepted_digest="")[:SAMPLE]
-    doubted: set[str] = set()
-    if any(row.is_open for row in rows):
-        said = _misfits(blockers(run, Request())).values_list("detail", flat=True)[:MAX_MISFITS]
-        doubted.update(key for detail in said for key in detail.get("doubts", ()))
-    writes = [_written(run, row, by_key.get(row.key), row.key in doubted) for row in rows]
+    doubted = doubted_by(Blocker.objects.of(run)) if any(row.is_open for row in rows) else set()
+    writes = [written_of(run, row, by_key.get(row.key), row.key in doubted) for row in rows]
     unused = Approval.objects.of(run).in_state(Approval.State.APPROVED)
     repeats = unused.filter(action="repeat_effect").values_list("digest", flat=True)
     approved = set(repeats) if rows and run.interventions else ()
     return tuple(replace(each, repeat_approved=each.repeat_digest in approved) for each in writes)
 
 
-def _written(run: Run, effect: Effect, stopped: Stopped | None, orphaned: bool) -> Written:
+def written_of(run: Run, effect: Effect, stopped: Stopped | None, orphaned: bool) -> Written:
     now = stopped.detail if stopped and stopped.cause in ANOTHER_WRITE else {}
     label = stopped.calls[0]["label"] if stopped and now and stopped.calls else effect.label
     terms = now.get("terms") or argument_terms(effect.arguments)
@@ -187,6 +189,7 @@ def _written(run: Run, effect: Effect, stopped: Stopped | None, orphaned: bool) 
         orphaned=orphaned and effect.is_open,
         is_undo=bool(effect.undoes),
         repeat_digest=repeat_digest(effect, now.get("now", effect.digest)),
+        description="" if now else descriptions.of_write(effect),
         terms=(("Write", label), *((name, value) for name, value in terms)),
     )
 

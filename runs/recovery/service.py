@@ -15,9 +15,12 @@ from ledger.models import AuditEvent
 from runs.lifecycle import status, turns
 from runs.lifecycle.locking import locked
 from runs.models import Run
+from runs.models.causes import Cause
 from runs.models.states import State
+from runs.recovery import advice, changes
 from runs.recovery.actions import ACTIONS
 from runs.recovery.context import ActionContext
+from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request
 from runs.recovery.planner import plan
 from runs.recovery.queries import gather
@@ -28,6 +31,7 @@ MAX_REASON = 4000
 MAX_ITEMS = 900
 _OF_A_WHOLE_CHAIN = ("cancel", "pause", "terminate")
 """They go to the current turn, or a run that keeps continuing could slip away from them."""
+_OUTCOME = ("kept", "redone", "lost", "changes")
 
 
 @dataclass(frozen=True)
@@ -50,9 +54,40 @@ class Receipt:
 
 
 def options(run: Run, request: Request | None = None) -> dict[str, Option]:
-    """Every action for a run, or for the step or items that the request names."""
+    """Every action for a run, or for the part of it that the request names.
+
+    The request's own action has its whole preview. With none, each names the approvals it voids.
+    """
     request = request or Request()
-    return plan(ACTIONS, gather(run, request), request)
+    return _options(run, request, gather(run, request))
+
+
+def options_and_advice(run: Run) -> tuple[dict[str, Option], str]:
+    facts = gather(run, Request())
+    found = _options(run, Request(), facts)
+    return found, advice.in_words(facts, found)
+
+
+def _options(run: Run, request: Request, facts: Facts) -> dict[str, Option]:
+    found = plan(ACTIONS, facts, request)
+    if request.action in found:
+        _name_changes(ActionContext(run, request, found[request.action], facts, None))
+    elif Approval.objects.in_force(run.ledger_id).exists():
+        for option in found.values():
+            _name_changes(ActionContext(run, request, option, facts, None), changes.VOIDED)
+    return found
+
+
+def _name_changes(
+    context: ActionContext, *only: changes.Kind, approved: Approval | None = None
+) -> None:
+    option = context.option
+    if option.available and not option.choices:
+        reach = ACTIONS[option.name].reach(context)
+        if approved:  # The action's own request is used, not voided.
+            voided = reach.rows[changes.VOIDED]
+            voided[:] = [rows.exclude(pk=approved.pk) for rows in voided]
+        changes.name_changes(context.run, option, reach, only)
 
 
 def recover(run_id: UUID | str, request: Request, user: Any) -> Receipt:
@@ -84,10 +119,14 @@ def check(request: Request) -> None:
         raise Invalid("The input must be an object of named values.")
     if any(text != clean(text) for text in (request.step, *request.items)):
         raise Invalid("No step or item has such a name.")
+    if request.cause not in ("", *Cause.values):
+        raise Invalid(f"{request.cause[:80]!r} is no cause.")
 
 
-def prepare(run: Run, request: Request, user: Any) -> ActionContext:
-    """Under the lock, ask the planner again."""
+def prepare(
+    run: Run, request: Request, user: Any, approved: Approval | None = None
+) -> ActionContext:
+    """Under the lock, ask the planner again, and name what the action changes."""
     facts = gather(run, request)
     option = plan(ACTIONS, facts, request)[request.action]
     if not option.available:
@@ -99,7 +138,9 @@ def prepare(run: Run, request: Request, user: Any) -> ActionContext:
         raise Invalid(
             f"{request.action} takes one step or item, and several fit. Name one: {some}."
         )
-    return ActionContext(run, request, option, facts, user)
+    context = ActionContext(run, request, option, facts, user)
+    _name_changes(context, approved=approved)
+    return context
 
 
 def apply(context: ActionContext) -> AuditEvent:
@@ -110,7 +151,9 @@ def apply(context: ActionContext) -> AuditEvent:
         "tier": option.tier,
         "step": context.request.step,
         "items": context.request.items,
-        **{part: getattr(option, part) for part in ("summary", "kept", "redone", "lost", "terms")},
+        "terms": option.scope,
+        "summary": option.summary,
+        **{part: getattr(option, part) for part in _OUTCOME},
     }
     message = f"{option.label}: {option.summary}"
     event = audit.record(
@@ -146,6 +189,13 @@ def scope_digest(context: ActionContext) -> str:
     return digest([context.run.id, option.name, option.terms, about, *typed], scheme)
 
 
+def is_as_asked(context: ActionContext, approval: Approval) -> bool:
+    """A request from before writes were named in it is bound to their counts alone."""
+    writes = changes.writes_digest(context.option)
+    same_writes = bool(approval.details.get("writes", writes) == writes)
+    return same_writes and scope_digest(context) == approval.digest
+
+
 def _ask(context: ActionContext) -> Approval:
     run, option, request = context.run, context.option, context.request
     _rehearse(context)
@@ -170,7 +220,8 @@ def _ask(context: ActionContext) -> Approval:
         path=about.path if about else "",
         item_key=item_key,
         title=clean(f"{option.label}: {about}" if about else option.label, 300),
-        terms=[["Action", option.summary], *([["Item", item_key]] * bool(item_key)), *option.terms],
+        description=option.write.description if option.write else "",
+        terms=[["Action", option.summary], *([["Item", item_key]] * bool(item_key)), *option.scope],
         details={
             # Narrowed to its target, so that a stop elsewhere cannot make it ambiguous.
             "step": request.step if run.rolling_back else step or request.step,
@@ -179,7 +230,9 @@ def _ask(context: ActionContext) -> Approval:
                 request.input and marked.wrap(request.input, context.facts.marked)
             ),
             "result": marked.stash(request.result, secret=secret),
-            **{part: getattr(option, part) for part in ("kept", "redone", "lost")},
+            **({} if about else {"cause": request.cause, "subject": request.subject}),
+            **{part: getattr(option, part) for part in _OUTCOME},
+            "writes": changes.writes_digest(option),
         },
         digest=wanted,
         requested_by=context.user,
@@ -208,4 +261,6 @@ def request_of(approval: Approval) -> Request:
         items=tuple(details["items"]),
         input=tagged.loads(details["input"]),
         result=marked.unstash(details["result"]),
+        cause=details.get("cause", ""),
+        subject=details.get("subject"),
     )

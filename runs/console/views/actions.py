@@ -92,7 +92,7 @@ def _show(
         "run": run,
         "asked": asked,
         "option": option,
-        "terms": [] if option.name == "override" and option.needs else terms.listed(option.terms),
+        "terms": [] if option.name == "override" and option.needs else terms.listed(option.scope),
         "may_act": request.visitor.may(Role.OPERATOR, run.workflow),
         "choices": [(*pair, action_url(run, option.name, *pair)) for pair in option.choices],
         "operators": names_with_role(Role.OPERATOR, run.workflow),

@@ -5,11 +5,11 @@ gone. `parents` is the child's side.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from approvals import lifecycle
 from approvals.models import Approval
@@ -194,7 +194,12 @@ def _started(run: Run) -> CheckpointQuerySet:
 
 
 def close_children_of(run: Run, items: Sequence[str], actor: audit.Actor, did: str) -> None:
-    """Stop the children of these items. One that was adopted belongs to its new place."""
+    for children in children_of(run, items):
+        status.close_children(run, actor, did, Q(pk__in=children.values("pk")))
+
+
+def children_of(run: Run, items: Sequence[str]) -> Iterator[QuerySet[Run]]:
+    """The open children of these items. One that was adopted belongs to its new place."""
     if run.family is None:
         return
     started = _started(run).in_scopes(items).values_list("value", "scope")
@@ -204,4 +209,4 @@ def close_children_of(run: Run, items: Sequence[str], actor: audit.Actor, did: s
     inside = set(items)
     for some in chunks([child for child, scope in places.items() if scope in inside]):
         lineages = Run.objects.filter(pk__in=some).values("lineage")
-        status.close_children(run, actor, did, turns.started_at(lineages), Q(rolling_back=False))
+        yield run.children.filter(turns.started_at(lineages), ended_at=None, rolling_back=False)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 
+from runs.recovery.changes import Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request
@@ -26,6 +27,12 @@ class Action(ABC):
     @abstractmethod
     def plan(self, facts: Facts, request: Request) -> Option:
         """Its preview, from the facts alone. Raises `Unavailable` if it is not legal now."""
+
+    def reach(self, context: ActionContext) -> Reach:
+        """The rows that `apply` would change, for its preview. It writes nothing."""
+        if context.option.stops:
+            return Reach().releasing(context.blockers_of_stops)
+        return Reach().releasing(context.target) if context.option.stopped else Reach()
 
     @abstractmethod
     def apply(self, context: ActionContext) -> None:

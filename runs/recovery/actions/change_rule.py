@@ -5,15 +5,17 @@ from typing import Any
 
 from ledger.errors import Invalid
 from ledger.models import Budget
+from ledger.models.blocker import BlockerQuerySet
 from runs.models.causes import Cause
 from runs.recovery.actions.base import Action
 from runs.recovery.actions.replace_input import (
     REDONE,
-    VOIDED,
     change_terms,
     set_input,
+    unused_approvals,
     void_approvals,
 )
+from runs.recovery.changes import RELEASED, VOIDED, Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, Unavailable, all_that_is_done, need_forward
@@ -31,10 +33,17 @@ class ChangeRule(Action):
             f"Changes, for this run, one of: {', '.join(names)}.",
             kept=all_that_is_done(facts),
             redone=[REDONE] if facts.rules else [],
-            lost=[VOIDED],
             needs=("input",),
             terms=change_terms(facts, request),
         )
+
+    def reach(self, context: ActionContext) -> Reach:
+        given = set(context.request.input or ())
+        if given & context.facts.rules:
+            reach = context.reach_of_entering_again()
+        else:
+            reach = Reach().add(RELEASED, _short_of(context, given))
+        return reach.add(VOIDED, unused_approvals(context))
 
     def apply(self, context: ActionContext) -> None:
         facts, given = context.facts, context.request.input or {}
@@ -44,9 +53,13 @@ class ChangeRule(Action):
         void_approvals(context, "A business rule was changed.")
         for name in set(given) - facts.rules:
             Budget.objects.of(context.run).filter(name=name).update(limit=_limit(name, given))
-            context.release(context.stuck.caused_by(Cause.BUDGET).filter(subject=name))
+            context.release(_short_of(context, {name}))
         if rules := {name: value for name, value in given.items() if name in facts.rules}:
             set_input(context, rules)
+
+
+def _short_of(context: ActionContext, budgets: set[str]) -> BlockerQuerySet:
+    return context.stuck.caused_by(Cause.BUDGET).filter(subject__in=budgets)
 
 
 def _limit(name: str, given: dict[str, Any]) -> str:

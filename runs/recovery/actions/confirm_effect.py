@@ -5,6 +5,7 @@ from ledger.models.effect import Outcome
 from runs.authoring.identity import find_effect
 from runs.models.causes import Cause
 from runs.recovery.actions.base import Action
+from runs.recovery.changes import CONFIRMED, Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, Unavailable, all_that_is_done, choose, in_doubt
@@ -33,6 +34,9 @@ class ConfirmEffect(Action):
             terms=list(writes[0].terms),
             write=writes[0],
         )
+
+    def reach(self, context: ActionContext) -> Reach:
+        return context.reach_of_news(CONFIRMED)
 
     def apply(self, context: ActionContext) -> None:
         effect = context.effect()

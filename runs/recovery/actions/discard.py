@@ -1,9 +1,10 @@
 """Ends a run for good, and marks its outputs as not to be used."""
 
 from ledger.common.text import counted
-from ledger.models import Artifact
+from ledger.models import Artifact, Effect
 from runs.recovery.actions.base import Action
-from runs.recovery.actions.terminate import close_run
+from runs.recovery.actions.terminate import close_run, reach_of_stopping
+from runs.recovery.changes import OUTDATED, STAYS, Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, doubts, left_undone, need_open, writes_made
@@ -22,7 +23,13 @@ class Discard(Action):
             terms=[
                 (f"Stays in place: {label}", f"{count:,}") for label, count, _ in facts.in_place
             ],
+            terms_are_counts=True,
         )
+
+    def reach(self, context: ActionContext) -> Reach:
+        artifacts = Artifact.objects.of(context.run).current().defer("content")
+        standing = Effect.objects.of(context.run).standing()
+        return reach_of_stopping(context).add(OUTDATED, artifacts).add(STAYS, standing)
 
     def apply(self, context: ActionContext) -> None:
         Artifact.objects.of(context.run).update(fate=Artifact.Fate.DISCARDED)

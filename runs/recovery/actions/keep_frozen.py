@@ -1,8 +1,11 @@
 """Goes on with the recorded value of a changed assumption."""
 
 from ledger.models import Assumption
+from ledger.models.blocker import BlockerQuerySet
 from runs.models.causes import Cause
+from runs.recovery import queries
 from runs.recovery.actions.base import Action
+from runs.recovery.changes import Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, Unavailable, all_that_is_done, need_forward
@@ -17,14 +20,19 @@ class KeepFrozen(Action):
         if not facts.stuck_on({Cause.DRIFT}):
             raise Unavailable("No assumption has changed.")
         return Option(
-            f"Goes on with the recorded value of {', '.join(facts.changed)}, "
+            f"Goes on with the recorded value of {', '.join(facts.drifted or facts.changed)}, "
             "and stops checking it.",
             kept=all_that_is_done(facts),
             lost=["The change is ignored. Outputs that rest on it stay marked stale."],
         )
 
+    def reach(self, context: ActionContext) -> Reach:
+        return Reach().releasing(_stops(context))
+
     def apply(self, context: ActionContext) -> None:
-        drifted = context.selected.caused_by(Cause.DRIFT).stuck()
-        changed = Assumption.objects.of(context.run).current().in_state("changed")
-        changed.in_scopes(drifted.values("scope")).update(state=Assumption.State.FROZEN)
-        context.release(drifted)
+        queries.drifted(context.run, context.selected).update(state=Assumption.State.FROZEN)
+        context.release(_stops(context))
+
+
+def _stops(context: ActionContext) -> BlockerQuerySet:
+    return context.selected.caused_by(Cause.DRIFT).stuck()

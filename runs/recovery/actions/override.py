@@ -14,6 +14,7 @@ from runs.models.causes import HOLDING_BACK, Cause
 from runs.recovery.actions.adopt import record_adoption
 from runs.recovery.actions.base import Action
 from runs.recovery.actions.repeat_effect import is_repeatable
+from runs.recovery.changes import DENIED, STAYS, Reach, in_chunks
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts, Stopped, Written, calls_of
 from runs.recovery.options import (
@@ -57,6 +58,15 @@ class Override(Action):
             return Option("Overrides one stop.", choices=choices_among([each for each, _ in found]))
         found[0][1].kept = all_that_is_done(facts)
         return found[0][1]
+
+    def reach(self, context: ActionContext) -> Reach:
+        if context.option.write:
+            return context.reach_of_news(DENIED)
+        stopped, standing = context.option.stopped, Effect.objects.of(context.run).standing()
+        keys = _orphans(context.option)
+        if stopped and stopped.path.startswith("~undo/"):
+            keys = [stopped.path.split("/")[1]]
+        return super().reach(context).add(STAYS, *in_chunks(standing.with_keys, keys))
 
     def apply(self, context: ActionContext) -> None:
         stopped, ledger = context.option.stopped, context.run.ledger
@@ -161,9 +171,14 @@ def _going_ahead(facts: Facts) -> Option | None:
     )
 
 
+def _orphans(option: Option) -> list[str]:
+    keys = (key for each in option.stops for key in each.detail.get("orphans", ()))
+    return list(dict.fromkeys(keys))
+
+
 def _go_ahead(context: ActionContext) -> None:
     ledger, stops = context.run.ledger, context.option.stops
-    for some in chunks([key for each in stops for key in each.detail.get("orphans", ())]):
+    for some in chunks(_orphans(context.option)):
         Effect.objects.of(ledger).with_keys(some).update(waived=True)
         Adoption.objects.of(ledger).with_keys(some).update(waived=True)
         children = Checkpoint.objects.of(ledger).children()

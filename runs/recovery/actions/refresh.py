@@ -3,6 +3,7 @@
 from ledger.common.text import counted
 from runs.engine.calls import drift
 from runs.recovery.actions.base import Action
+from runs.recovery.changes import Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, Unavailable, need_forward, writes_made
@@ -23,6 +24,9 @@ class Refresh(Action):
             redone=[f"{stale}Whatever is computed from the new value."],
             lost=["Approvals that rested on the old value. They are asked for again."],
         )
+
+    def reach(self, context: ActionContext) -> Reach:
+        return context.reach_of_entering_again()
 
     def apply(self, context: ActionContext) -> None:
         drift.refresh(context.run)

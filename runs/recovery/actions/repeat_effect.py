@@ -1,10 +1,11 @@
 """Sends a write again, although it may have happened."""
 
 from ledger.common.text import counted
-from ledger.models import Blocker
+from ledger.models import Blocker, Effect
 from runs.models import causes
 from runs.models.causes import Cause
 from runs.recovery.actions.base import Action
+from runs.recovery.changes import SENT, STAYS, Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts, Written
 from runs.recovery.options import Option, Request, Unavailable, all_that_is_done, choose, need_open
@@ -45,6 +46,13 @@ class RepeatEffect(Action):
             terms=[*write.terms, ("Key of the earlier attempt", write.key), ("Risk", risk)],
             write=write,
         )
+
+    def reach(self, context: ActionContext) -> Reach:
+        write = context.option.write
+        assert write is not None
+        row = Effect.objects.of(context.run).with_key(write.key)
+        reach = Reach().add(SENT if write.description else STAYS, row)
+        return reach.releasing(Blocker.objects.of(context.run).at_path(write.path))
 
     def apply(self, context: ActionContext) -> None:
         """The approval is used up by the worker, in the transaction that commits the intent."""

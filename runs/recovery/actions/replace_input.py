@@ -3,10 +3,11 @@
 from typing import Any
 
 from approvals import lifecycle
-from approvals.models import Approval
+from approvals.models import Approval, ApprovalQuerySet
 from ledger.errors import Invalid
 from runs import descriptions
 from runs.recovery.actions.base import Action
+from runs.recovery.changes import VOIDED, Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, Unavailable, need_forward, writes_made
@@ -18,7 +19,6 @@ REDONE = (
     "Steps whose arguments change, or whose function closes over values. A write that already "
     "happened is not changed or repeated."
 )
-VOIDED = "Every approval that is not yet used. Each is asked for again."
 
 
 class ReplaceInput(Action):
@@ -32,11 +32,13 @@ class ReplaceInput(Action):
             "Changes part of the input, and enters every item again against its record.",
             kept=["Every result whose arguments stay the same.", *writes_made(facts)],
             redone=[REDONE],
-            lost=[VOIDED],
             needs=("input",),
             terms=change_terms(facts, request),
             tier=3 if touches_a_rule(facts, request) else 2,
         )
+
+    def reach(self, context: ActionContext) -> Reach:
+        return context.reach_of_entering_again().add(VOIDED, unused_approvals(context))
 
     def apply(self, context: ActionContext) -> None:
         if not context.request.input:
@@ -72,7 +74,11 @@ def set_input(context: ActionContext, changes: dict[str, Any]) -> None:
     context.run.input_epoch = context.run.epoch
 
 
-def void_approvals(context: ActionContext, why: str) -> None:
+def unused_approvals(context: ActionContext) -> ApprovalQuerySet:
     """An approval shows a call's arguments, and a write may depend on the input in other ways."""
-    for approval in Approval.objects.in_force(context.run.ledger_id):
+    return Approval.objects.in_force(context.run.ledger_id)
+
+
+def void_approvals(context: ActionContext, why: str) -> None:
+    for approval in unused_approvals(context):
         lifecycle.void(context.run.ledger, approval, why)

@@ -2,9 +2,11 @@
 
 from ledger.common.text import counted
 from ledger.models import Checkpoint
+from ledger.models.checkpoint import CheckpointQuerySet
 from runs.lifecycle import anew
 from runs.recovery import queries
 from runs.recovery.actions.base import Action
+from runs.recovery.changes import REDONE, Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, Unavailable, need_forward
@@ -34,13 +36,21 @@ class Replay(Action):
             tier=2 if after.effects or after.decisions else 1,
         )
 
+    def reach(self, context: ActionContext) -> Reach:
+        return context.reach_of_entering_again().add(REDONE, _steps(context)[1])
+
     def apply(self, context: ActionContext) -> None:
-        if start := queries.replay_start(context.run, context.request, context.facts.stopped):
-            queries.after(Checkpoint.objects.steps(), start, context.request).supersede(
-                f"{context.by} replayed from {start}"
-            )
+        start, steps = _steps(context)
+        steps.supersede(f"{context.by} replayed from {start}")
+        if start:
             failures = Checkpoint.objects.of_kind(Checkpoint.Kind.FAILED)
             anew.after_replay(
                 context.run, queries.after(failures, start, context.request), "it was replayed"
             )
         context.enter_everything_again()
+
+
+def _steps(context: ActionContext) -> tuple[Checkpoint | None, CheckpointQuerySet]:
+    steps = Checkpoint.objects.steps().defer("value", "arguments")
+    start = queries.replay_start(context.run, context.request, context.facts.stopped)
+    return start, queries.after(steps, start, context.request) if start else steps.none()

@@ -1,11 +1,13 @@
 """Begins a new run that inherits the old one's writes and keys, and so repeats none."""
 
+from approvals.models import Approval
 from ledger.common.text import counted
 from runs.engine import successors
 from runs.lifecycle import status
 from runs.models.states import State
 from runs.recovery.actions.base import Action
 from runs.recovery.actions.replace_input import change_terms, merged_input, touches_a_rule
+from runs.recovery.changes import VOIDED, Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, Unavailable
@@ -45,13 +47,17 @@ class Restart(Action):
                 "Every wait: a signal that was taken must be sent again.",
                 *again,
             ],
-            lost=["Open approvals, and the skips of operators."],
+            lost=["The skips of operators."],
             needs=("input",),
             terms=[("Writes inherited", f"{wrote:,}"), *change_terms(facts, request)],
             tier=3
             if wrote or facts.children or facts.failure_caught or touches_a_rule(facts, request)
             else 2,
         )
+
+    def reach(self, context: ActionContext) -> Reach:
+        live = Approval.objects.of(context.run).live()
+        return Reach() if context.run.ended_at else Reach().add(VOIDED, live)
 
     def apply(self, context: ActionContext) -> None:
         old, changes = context.run, context.request.input or {}

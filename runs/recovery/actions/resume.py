@@ -1,10 +1,12 @@
 """Lets a paused or stopped run go on as it is."""
 
+from ledger.models.blocker import BlockerQuerySet
 from runs.lifecycle import status
 from runs.models import causes
 from runs.models.causes import RESUMABLE, Cause
 from runs.models.states import State
 from runs.recovery.actions.base import Action
+from runs.recovery.changes import Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, Unavailable, all_that_is_done, need_open
@@ -34,10 +36,18 @@ class Resume(Action):
             redone=[] if facts.state == State.PAUSED else ["Only the call that it stopped at."],
         )
 
+    def reach(self, context: ActionContext) -> Reach:
+        paused = context.run.pause_asked or context.run.state == State.PAUSED
+        return Reach() if paused else Reach().releasing(_resumable(context))
+
     def apply(self, context: ActionContext) -> None:
         if context.run.pause_asked:
             context.run.pause_asked = False
         elif context.run.state == State.PAUSED:
             status.unpause(context.run, context.user)
         else:
-            context.release(context.selected.stuck().caused_by(*RESUMABLE))
+            context.release(_resumable(context))
+
+
+def _resumable(context: ActionContext) -> BlockerQuerySet:
+    return context.leaving_requests(context.selected.stuck().caused_by(*RESUMABLE))

@@ -1,8 +1,11 @@
 """Undoes the writes of a run and of its children."""
 
 from ledger.common.text import counted
-from runs.lifecycle import status
+from ledger.models import Artifact, Effect
+from runs.lifecycle import family, status
 from runs.recovery.actions.base import Action
+from runs.recovery.actions.terminate import reach_of_stopping
+from runs.recovery.changes import OUTDATED, STAYS, UNDONE, Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, Unavailable, need_forward
@@ -40,7 +43,17 @@ class RollBack(Action):
                 (f"{'Undo' if can else 'Stays in place:'} {label}", f"{count:,}")
                 for label, count, can in writes
             ],
+            terms_are_counts=True,
         )
+
+    def reach(self, context: ActionContext) -> Reach:
+        reach = reach_of_stopping(context)
+        for some in family.ledger_chunks(context.run):
+            standing = Effect.objects.standing().of_any(some).order_by("-pk")
+            reach.add(UNDONE, standing.filter(can_undo=True))
+            reach.add(STAYS, standing.filter(can_undo=False))
+        artifacts = Artifact.objects.of(context.run).current().defer("content")
+        return reach.add(OUTDATED, artifacts.of_kind(Artifact.Kind.DELIVERABLE))
 
     def apply(self, context: ActionContext) -> None:
         status.begin_rollback(context.run, context.user)

@@ -1,14 +1,17 @@
 """Leaves an item, a step or a missing call undone, as a gap."""
 
 from approvals import lifecycle
+from approvals.models import Approval
 from ledger.common import clock
 from ledger.common.chunks import chunks
 from ledger.common.text import clean, counted, listing
 from ledger.models import Batch, Blocker, Effect, Item, Waiver
-from runs.engine.calls.child_terms import close_children_of
+from ledger.models.blocker import BlockerQuerySet
+from runs.engine.calls.child_terms import children_of, close_children_of
 from runs.engine.rules.findings import title_of
 from runs.models.causes import GAPS, Cause
 from runs.recovery.actions.base import Action
+from runs.recovery.changes import CLOSED, LEFT_IN_DOUBT, SKIPPED, VOIDED, Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts, calls_of
 from runs.recovery.options import (
@@ -66,16 +69,19 @@ class Skip(Action):
             lost=[f"The remaining work of {what}.", A_GAP],
         )
 
+    def reach(self, context: ActionContext) -> Reach:
+        if context.option.stops or context.option.stopped:
+            return super().reach(context)
+        return reach_of_skipping(context, _named_items(context))
+
     def apply(self, context: ActionContext) -> None:
         context.run.has_gaps = True
         if context.option.stops:
             _leave_gaps(context)
         elif context.option.stopped:
             context.supply(None)
-        elif context.request.items:
-            _skip_items(context, [path for path, _ in context.facts.unfinished])
         else:
-            skip_stuck_items(context)
+            skip_items(context, _named_items(context))
 
 
 def _leaving_gaps(facts: Facts) -> Option | None:
@@ -101,35 +107,60 @@ def _leave_gaps(context: ActionContext) -> None:
     context.release_stops()
 
 
-def _skip_items(context: ActionContext, paths: list[str]) -> None:
-    ledger = context.run.ledger
-    unfinished = Item.objects.of(ledger).unfinished()
+def _named_items(context: ActionContext) -> list[str]:
+    if context.request.items:
+        return _with_inner_items(context, [path for path, _ in context.facts.unfinished])
+    return stuck_items(context)
+
+
+def stuck_items(context: ActionContext) -> list[str]:
+    stuck = context.selected.stuck().of_items().order_by("pk")
+    return _with_inner_items(context, list(stuck.values_list("scope", flat=True)))
+
+
+def _with_inner_items(context: ActionContext, paths: list[str]) -> list[str]:
+    """These paths, and those of the unfinished items in their own batches."""
+    unfinished, found = Item.objects.of(context.run).unfinished(), list[str]()
     while paths:
+        found += paths
         inner: list[str] = []
         for some in chunks(paths):
-            unfinished.at_paths(some).update(
-                state=Item.State.SKIPPED,
-                skipped_by=context.by,
-                reason=clean(context.request.reason),
-                at=clock.now(),
-            )
-            lifecycle.void_all(ledger, "Its item was skipped.", scope__in=some)
-            Blocker.objects.of(ledger).in_scopes(some).delete()
-            close_children_of(context.run, some, context.user, "skipped its item")
-            in_doubt = Effect.objects.of(ledger).in_scopes(some).open()
-            in_doubt.update(waived=True)
-            batches = Batch.objects.of(ledger).in_scopes(some).values("path")
+            batches = Batch.objects.of(context.run).in_scopes(some).values("path")
             inner += unfinished.filter(batch__in=batches).values_list("path", flat=True)
         paths = inner
-    context.recount()
-    # The run as a whole may have stopped over these items.
-    context.release(
-        context.stuck.top_level().caused_by(Cause.UNREACHED, *GAPS), "verify", voiding=True
-    )
-    context.look_up_if_allowed(waived=True)
+    return list(dict.fromkeys(found))
 
 
-def skip_stuck_items(context: ActionContext) -> None:
+def _stopped_over_items(context: ActionContext) -> BlockerQuerySet:
+    """The run as a whole may have stopped over the items that are skipped."""
+    return context.stuck.top_level().caused_by(Cause.UNREACHED, *GAPS)
+
+
+def reach_of_skipping(context: ActionContext, paths: list[str]) -> Reach:
+    run, reach, live = context.run, Reach(), Approval.objects.live()
+    for some in chunks(paths):
+        reach.add(SKIPPED, Item.objects.of(run).unfinished().at_paths(some).defer("result"))
+        reach.add(VOIDED, live.of(run).in_scopes(some))
+        reach.add(LEFT_IN_DOUBT, Effect.objects.of(run).in_scopes(some).open())
+        for children in children_of(run, some):
+            reach.add(CLOSED, children).add(VOIDED, live.of_any(children.values("ledger")))
+    return reach.releasing(_stopped_over_items(context))
+
+
+def skip_items(context: ActionContext, paths: list[str]) -> None:
+    ledger = context.run.ledger
     context.run.has_gaps = True
-    stuck = context.selected.stuck().of_items()
-    _skip_items(context, list(stuck.values_list("scope", flat=True)))
+    for some in chunks(paths):
+        Item.objects.of(ledger).unfinished().at_paths(some).update(
+            state=Item.State.SKIPPED,
+            skipped_by=context.by,
+            reason=clean(context.request.reason),
+            at=clock.now(),
+        )
+        lifecycle.void_all(ledger, "Its item was skipped.", scope__in=some)
+        Blocker.objects.of(ledger).in_scopes(some).delete()
+        close_children_of(context.run, some, context.user, "skipped its item")
+        Effect.objects.of(ledger).in_scopes(some).open().update(waived=True)
+    context.recount()
+    context.release(_stopped_over_items(context), "verify", voiding=True)
+    context.look_up_if_allowed(waived=True)

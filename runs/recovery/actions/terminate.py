@@ -1,8 +1,12 @@
 """Ends a run for good, and undoes nothing."""
 
-from runs.lifecycle import status
+from approvals.models import Approval
+from ledger.common.chunks import chunks
+from runs.lifecycle import family, status
+from runs.models import Run
 from runs.models.states import State
 from runs.recovery.actions.base import Action
+from runs.recovery.changes import CLOSED, VOIDED, Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, all_that_is_done, doubts, left_undone, need_open
@@ -20,8 +24,21 @@ class Terminate(Action):
             lost=left_undone(facts),
         )
 
+    def reach(self, context: ActionContext) -> Reach:
+        return reach_of_stopping(context)
+
     def apply(self, context: ActionContext) -> None:
         close_run(context, f"{context.by} terminated it.")
+
+
+def reach_of_stopping(context: ActionContext) -> Reach:
+    """A run that ends or rolls back takes its open approvals and children with it."""
+    live = Approval.objects.live()
+    reach = Reach().add(VOIDED, live.of(context.run))
+    for some in chunks(family.open_below(context.run)):
+        children = Run.objects.filter(pk__in=some).only("workflow")
+        reach.add(CLOSED, children).add(VOIDED, live.of_any(children.values("ledger")))
+    return reach
 
 
 def close_run(context: ActionContext, summary: str) -> None:

@@ -73,6 +73,7 @@ class Command(ConsoleCommand):
             serializers.action(option),
             f"{option.label} (tier {option.tier}): {option.summary}",
             *(f"  {part}: {line}" for part, lines in parts.items() for line in lines),
+            *(f"  {label}: {thing}" for label, thing in option.things),
             *(f"  Name one: --step {step!r} --item {item!r}" for step, item in option.choices),
             *(f"  It reads --{part}." for part in option.needs),
             f"Who: {option.who}",

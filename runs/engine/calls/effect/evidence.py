@@ -19,6 +19,8 @@ from runs.models.causes import Cause
 
 log = logging.getLogger(__name__)
 
+RESTING_ON_DOUBT = ("repeat_effect", "override")
+"""The actions whose approval is void once there is news of their write."""
 _undelivered: deque["Reply"] = deque()
 
 
@@ -127,7 +129,7 @@ def has_undelivered() -> bool:
 
 def void_repeats(run: Run, effect: Effect) -> None:
     why = "There is new evidence about the write."
-    lifecycle.void_all(run.ledger, why, path=effect.path, action__in=("repeat_effect", "override"))
+    lifecycle.void_all(run.ledger, why, path=effect.path, action__in=RESTING_ON_DOUBT)
 
 
 def learnt(run: Run, effect: Effect, actor: audit.Actor) -> None:
