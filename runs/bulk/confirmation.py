@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
+from django.db.models import QuerySet
+
 from approvals import roles
 from approvals.models import Role
 from ledger import transactions
@@ -59,15 +61,26 @@ def _check_open(bulk: Bulk) -> None:
         raise Refused("The preview is not complete yet.")
 
 
+def stoppable(bulk: Bulk, entries: QuerySet[BulkEntry]) -> QuerySet[BulkEntry]:
+    """With a renewed credential, a run that may resume unasked does so whatever its entry says."""
+    queued = entries.filter(state=State.QUEUED)
+    return queued.exclude(run__auto__icontains="resume") if bulk.credential else queued
+
+
 def stop(bulk_id: UUID | str, user: Any) -> int:
     """Leave out what has not been done yet, in the workflows that the user operates."""
     with locked(bulk_id) as bulk:
         mine = roles.limit(bulk.entries.all(), user, Role.OPERATOR)
         if not mine.exists():
             raise NotAllowed(f"{user} may not stop this: that takes the operator role.")
-        stopped = mine.filter(state=State.QUEUED).update(
+        stopped = stoppable(bulk, mine).update(
             state=State.LEFT_OUT, outcome=clean(f"{user} stopped the rest."), ended_at=clock.now()
         )
+        if not stopped and mine.filter(state=State.QUEUED).exists():
+            raise Refused(
+                "Nothing was stopped: these runs go on by themselves now that the credential is "
+                "renewed. To hold them, pause them."
+            )
         if not stopped:
             raise Refused("There is nothing left to stop.")
     return stopped

@@ -4,20 +4,21 @@ from dataclasses import replace
 
 from approvals import roles
 from approvals.models import Role
-from ledger import audit, transactions
+from ledger import audit
 from ledger.common import clock
 from ledger.common.text import clean
 from ledger.errors import Refused
-from ledger.models import Blocker
 from runs.bulk import offers, previews
 from runs.lifecycle import ownership
 from runs.lifecycle.locking import locked
 from runs.models import BulkEntry, Run
 from runs.models.causes import Cause
 from runs.models.states import State as RunState
-from runs.recovery import service
+from runs.recovery import selection, service
+from runs.recovery.options import BUSY, Request
 
 State = BulkEntry.State
+AGAIN_SECONDS = 2
 
 
 def act(entry: BulkEntry) -> None:
@@ -50,6 +51,10 @@ def _recover(entry: BulkEntry, run: Run) -> None:
     if not ours and seen["cause"] not in ("", run.cause) and entry.action == "terminate":
         raise Refused("The run is no longer stopped as it was in the preview.")
     request = replace(previews.request_of(entry), token="" if ours else seen["token"])
+    if ours and run.state == RunState.RUNNING and _has_to_wait(run, request):
+        entry.not_before = clock.after(AGAIN_SECONDS)
+        entry.save()
+        return
     receipt = service.recover(run.pk, request, entry.bulk.requested_by)
     if previews.scope_of(receipt.option) != seen["scope"]:
         raise Refused("The action's tier or scope has changed since the preview.")
@@ -57,7 +62,12 @@ def _recover(entry: BulkEntry, run: Run) -> None:
         entry.state, entry.approval = State.ASKED, receipt.approval
         entry.save()
     else:
-        end(entry, State.DONE, receipt.message)
+        end(entry, State.DONE, _accepted(receipt))
+
+
+def _has_to_wait(run: Run, request: Request) -> bool:
+    """An earlier entry has set the run going, and this action needs it to stand still."""
+    return service.options(run, request)[request.action].why_not == BUSY
 
 
 def _interventions(entry: BulkEntry) -> int:
@@ -71,23 +81,16 @@ def _resume_with_credential(entry: BulkEntry, run: Run) -> None:
     roles.require(user, Role.OPERATOR, run.workflow, "resume a run")
     data = {"credential": name, "bulk": str(entry.bulk_id)}
     audit.record(run.ledger, user, "credential", f"Renewed the credential {name}.", data=data)
-    stuck = Blocker.objects.of(run).stuck()
-    waiting = stuck.caused_by(Cause.CREDENTIAL).filter(subject=name)
+    request = replace(previews.request_of(entry), cause=Cause.CREDENTIAL, subject=name)
     if run.state == RunState.PAUSED or run.pause_asked:
         end(entry, State.LEFT_OUT, "A person has paused it, and it stays paused.")
-    elif not waiting.exists():
+    elif not selection.blockers(run, request).stuck().exists():
         end(entry, State.DONE, "It had gone on by itself.")
     else:
-        _resume(entry, list(waiting.values_list("step", "item_key")))
+        end(entry, State.DONE, _accepted(service.recover(run.pk, request, user)))
 
 
-def _resume(entry: BulkEntry, stops: list[tuple[str, str]]) -> None:
-    """Only these stops: what else the run is stuck at is no matter of this credential."""
-    request, user = previews.request_of(entry), entry.bulk.requested_by
-    keys = [key for _, key in stops if key]
-    size = service.MAX_ITEMS
-    parts = [replace(request, items=tuple(keys[n : n + size])) for n in range(0, len(keys), size)]
-    parts += [replace(request, step=step) for step, key in stops if not key]
-    with transactions.atomic():
-        receipts = [service.recover(entry.run_id, part, user) for part in parts]
-    end(entry, State.DONE, receipts[-1].message)
+def _accepted(receipt: service.Receipt) -> str:
+    """It is stored, so it says nothing of the run's state, which is about to change."""
+    new = f" The new run is {receipt.new_run.id}." if receipt.new_run else ""
+    return f"Accepted: {receipt.option.summary}{new}"

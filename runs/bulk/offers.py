@@ -2,6 +2,7 @@
 
 from ledger.errors import Invalid
 from runs.recovery.actions import ACTIONS
+from runs.recovery.options import Option
 
 RECOMMENDED, TAKE = "recommended", "take"
 LABELS = {
@@ -18,6 +19,14 @@ WITH_INPUT = ("change_rule",)
 def check(action: str, offered: tuple[str, ...]) -> None:
     if action not in offered:
         raise Invalid(f"{action[:80]!r} is no bulk action here. There are: {', '.join(offered)}.")
+
+
+def needs_a_value(option: Option) -> bool:
+    """Whether each run needs one of its own, which only its page can ask for."""
+    of_one_write = option.name in ("answer", "confirm_effect")
+    return (
+        of_one_write or "result" in option.needs or (option.name in WITH_INPUT and not option.terms)
+    )
 
 
 def menu(offered: tuple[str, ...]) -> dict[int, list[tuple[str, str]]]:

@@ -1,5 +1,6 @@
 """Where a bulk action stands, as far as one person may see it."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -8,7 +9,8 @@ from django.db.models import Count, Max, Min, Q, QuerySet, Sum
 
 from approvals import roles
 from ledger.common.text import counted
-from runs.bulk import offers
+from runs.bulk import offers, standing
+from runs.bulk.standing import Standing
 from runs.models import Bulk, BulkEntry
 
 State = BulkEntry.State
@@ -25,6 +27,10 @@ class Tally:
     sizes: dict[str, int] = field(default_factory=dict)
     """How many runs, items or single actions are in each state."""
     ended_at: datetime | None = None
+    now: Counter[Standing] = field(default_factory=Counter)
+    """How those stand now whose action was taken."""
+    behind: dict[int, Counter[Standing]] = field(default_factory=dict)
+    """The same by entry, without those that are surely done."""
 
     def of(self, *states: str) -> int:
         return sum(self.sizes.get(state, 0) for state in states)
@@ -36,6 +42,24 @@ class Tally:
     @property
     def total(self) -> int:
         return sum(self.sizes.values())
+
+    @property
+    def done(self) -> int:
+        return self.now[Standing.DONE]
+
+    @property
+    def under_way(self) -> int:
+        return self.now[Standing.UNDER_WAY]
+
+    @property
+    def for_reviewer(self) -> int:
+        return self.of(State.ASKED) + self.now[Standing.FOR_REVIEWER]
+
+    @property
+    def troubled(self) -> int:
+        return (
+            self.of(State.REFUSED) + self.now[Standing.STOPPED] + self.now[Standing.FAILED_CLOSED]
+        )
 
     @property
     def handled(self) -> int:
@@ -50,7 +74,11 @@ class Tally:
         return "asked" if self.of(State.ASKED) else "finished"
 
     def __str__(self) -> str:
-        parts = [f"{n:,} {state.label.lower()}" for state in State if (n := self.of(state))]
+        counts: list[tuple[State | Standing, int]] = []
+        for state in State:
+            taken = [(each, self.now[each]) for each in Standing]
+            counts += taken if state == State.DONE else [(state, self.of(state))]
+        parts = [f"{n:,} {state.label.lower()}" for state, n in counts if n]
         return ", ".join(parts) or counted(0, self.bulk.noun)
 
 
@@ -66,11 +94,18 @@ def visible(user: Any) -> QuerySet[Bulk]:
 
 def tallies(user: Any, bulks: list[Bulk]) -> list[Tally]:
     found = {bulk.pk: Tally(bulk) for bulk in bulks}
-    rows = visible_entries(user).filter(bulk__in=list(found)).values_list("bulk", "state")
+    entries = visible_entries(user).filter(bulk__in=list(found))
+    rows = entries.values_list("bulk", "state")
     for pk, state, size, ended_at in rows.annotate(Sum("size"), Max("ended_at")):
         tally = found[pk]
         tally.sizes[state] = size
         tally.ended_at = max(filter(None, (tally.ended_at, ended_at)), default=None)
+    taken = any(tally.of(State.DONE) for tally in found.values())
+    for entry, parts in standing.not_through(entries) if taken else ():
+        found[entry.bulk_id].behind[entry.pk] = parts
+        found[entry.bulk_id].now.update(parts)
+    for tally in found.values():
+        tally.now[Standing.DONE] += max(tally.of(State.DONE) - tally.now.total(), 0)
     return list(found.values())
 
 

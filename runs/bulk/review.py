@@ -18,7 +18,6 @@ from runs.recovery import decisions
 from runs.recovery.service import MAX_REASON
 
 State = BulkEntry.State
-_AGAIN_SECONDS = 2
 
 
 def asked(user: Any, role: str = Role.REVIEWER) -> QuerySet[BulkEntry]:
@@ -82,7 +81,7 @@ def apply(entry: BulkEntry) -> None:
 def _put_back(entry: BulkEntry, refusal: Refused) -> None:
     busy = (RunState.RUNNING, RunState.QUEUED)
     if not isinstance(refusal, NotAllowed) and Run.objects.get(pk=entry.run_id).state in busy:
-        entry.not_before = clock.after(_AGAIN_SECONDS)
+        entry.not_before = clock.after(execution.AGAIN_SECONDS)
     else:
         entry.state, entry.decided_by, entry.outcome = State.ASKED, None, clean(refusal)
     entry.save()

@@ -22,8 +22,20 @@ MAX_ITEMS = 100_000
 ITEMS_AT_ONCE = 500
 
 
-def of_runs(user: Any, action: str, runs: QuerySet[Run], selection: str, **about: Any) -> Bulk:
-    """`runs` are ones that the user may see. `about` holds further columns of the bulk."""
+def of_runs(
+    user: Any,
+    action: str,
+    runs: QuerySet[Run],
+    selection: str,
+    *,
+    cause: str = "",
+    subject: str | None = None,
+    **about: Any,
+) -> Bulk:
+    """`runs` are ones that the user may see. `about` holds further columns of the bulk.
+
+    With a cause, the action covers only those of each run's stops that have it and the subject.
+    """
     offers.check(action, offers.WITH_INPUT if about.get("input") else offers.ON_RUNS)
     grants = roles.grants_of(user)
     if not roles.covers(grants, Role.OPERATOR):
@@ -31,7 +43,8 @@ def of_runs(user: Any, action: str, runs: QuerySet[Run], selection: str, **about
     oldest_first = runs.order_by("needs_person_since", "created_at")
     rows = list(oldest_first.values_list("pk", "workflow")[: MAX_RUNS + 1])
     _check_size(len(rows), MAX_RUNS, "run")
-    entries = [BulkEntry(run_id=pk, workflow=workflow) for pk, workflow in rows]
+    stops = {"cause": cause, "subject": subject if cause else None}
+    entries = [BulkEntry(run_id=pk, workflow=workflow, **stops) for pk, workflow in rows]
     for entry in entries:
         if not roles.covers(grants, Role.OPERATOR, entry.workflow):
             leave_out(entry, f"It takes the operator role for the workflow {entry.workflow}.")
@@ -53,7 +66,7 @@ def of_items(
     rows = items.of(run).order_by("pk").values_list("path", "key", "state")
     chosen = list(rows[: MAX_ITEMS + 1])
     _check_size(len(chosen), MAX_ITEMS, "item")
-    blockers = Blocker.objects.of(run).values_list("scope", "cause", "state")
+    blockers = Blocker.objects.of(run).values_list("scope", "cause", "subject", "state")
     stops = {scope: stop for scope, *stop in blockers}
     shared = _shared_keys(run, {path for path, _, _ in chosen})
     alike: dict[tuple[str, ...], list[str]] = {}
@@ -61,8 +74,9 @@ def of_items(
         why_not = _why_not(state, action, is_shared=key in shared)
         alike.setdefault((why_not, *stops.get(path, ())), []).append(key)
     entries = []
-    for (why_not, *_), keys in alike.items():
-        for entry in entries_for(run, keys, counted=True):
+    for (why_not, *stop), keys in alike.items():
+        cause, subject = stop[:2] if stop else ("", None)
+        for entry in entries_for(run, keys, counted=True, cause=cause, subject=subject):
             entries.append(entry)
             if why_not:
                 leave_out(entry, why_not)
@@ -84,11 +98,11 @@ def _why_not(state: str, action: str, *, is_shared: bool) -> str:
     return f"The item is {Item.State(state).label.lower()}."
 
 
-def entries_for(run: Run, keys: list[str], *, counted: bool) -> Iterable[BulkEntry]:
+def entries_for(run: Run, keys: list[str], *, counted: bool, **stops: Any) -> Iterable[BulkEntry]:
     for start in range(0, len(keys), ITEMS_AT_ONCE):
         some = keys[start : start + ITEMS_AT_ONCE]
         size = len(some) if counted else 1
-        yield BulkEntry(run=run, workflow=run.workflow, items=some, size=size)
+        yield BulkEntry(run=run, workflow=run.workflow, items=some, size=size, **stops)
 
 
 def leave_out(entry: BulkEntry, why: str) -> None:

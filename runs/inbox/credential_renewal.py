@@ -33,7 +33,8 @@ def renew(user: Any, name: str, value: str, back: str = "") -> Bulk:
     first = Run.objects.filter(pk__in=runs.values("pk")[: selections.MAX_RUNS])
     with transaction.atomic():
         selection = f"The runs that wait on the credential {name}"
-        about = {"credential": name, "back": back, "confirmed_at": clock.now()}
+        about: dict[str, Any] = {"credential": name, "back": back, "confirmed_at": clock.now()}
+        about |= {"cause": Cause.CREDENTIAL, "subject": name}
         bulk = selections.of_runs(user, "resume", first, selection, **about)
         bulk.entries.update(state=BulkEntry.State.QUEUED, tier=1)
         try:

@@ -3,13 +3,16 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from django.db.models import (
     BooleanField,
     Count,
+    Exists,
     ExpressionWrapper,
     F,
     Min,
+    OuterRef,
     Q,
     QuerySet,
     Window,
@@ -17,11 +20,15 @@ from django.db.models import (
 from django.db.models.functions import RowNumber
 
 from ledger.common.text import counted
-from ledger.models import Effect
+from runs.bulk import offers
 from runs.models import Run
 from runs.models.causes import REVIEWER_DECIDES, UNKNOWN, Cause, Wording
 from runs.models.states import State
-from runs.search.filters import RunFilter
+from runs.recovery import glance
+from runs.recovery.actions import ACTIONS
+from runs.recovery.planner import plan
+from runs.search import stops
+from runs.search.filters import ME, RunFilter
 from runs.search.query import Search
 from runs.serialization.plain import digest
 
@@ -70,7 +77,29 @@ class Group:
     has_lookup: bool = False
     """Whether its writes in doubt can be looked up."""
     workflows: list[str] = field(default_factory=list)
+    mine: int = 0
+    """How many of its runs the reader owns."""
     oldest: list[Run] = field(default_factory=list)
+    said: dict[UUID, str] = field(default_factory=dict)
+    """What stopped each of the oldest, as far as this group is about it."""
+    behind: list[int] = field(default_factory=list)
+    """The ledgers of those of its runs that show another cause, the longest wait first."""
+    legal: set[str] = field(default_factory=set)
+    in_bulk: set[str] = field(default_factory=set)
+
+    def add(self, workflow: str, count: int, mine: int) -> None:
+        self.count += count
+        self.mine += mine
+        self.workflows += [workflow] * (workflow not in self.workflows)
+
+    @property
+    def rows(self) -> list[tuple[Run, str]]:
+        return [(run, self.said[run.pk]) for run in self.oldest]
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        """Those of its wording that can be taken."""
+        return tuple(name for name in self.wording.actions if name in self.in_bulk)
 
     @property
     def id(self) -> str:
@@ -97,50 +126,82 @@ class Inbox:
 
 
 def inbox(user: Any, wanted: RunFilter | None = None) -> Inbox:
+    """A run is in the group of its own cause, and in one for each other that stops its items."""
     wanted = replace(wanted or RunFilter(), needs="person")
     runs = Search(user, wanted).runs.annotate(for_reviewer=_FOR_REVIEWER)
-    rows = runs.values_list("cause", "subject", "for_reviewer", "workflow")
     groups: dict[tuple[str, str, bool], Group] = {}
-    tallied = rows.annotate(total=Count("*"), since=Min("needs_person_since")).order_by(
-        "since", "cause"
-    )
-    for cause, subject, for_reviewer, workflow, count, since in tallied:
+
+    def group_of(cause: str, subject: str, for_reviewer: bool, since: datetime) -> Group:
         if (key := (cause, subject, for_reviewer)) not in groups:
             needs = "reviewer" if for_reviewer else "operator"
             own = replace(wanted, cause=cause, subject=subject, needs=needs)
             groups[key] = Group(*key, since, own)
-        groups[key].count += count
-        groups[key].workflows.append(workflow)
-    shown = list(groups.values())[:MAX_GROUPS]
-    for run in _oldest(runs.filter(subject__in={group.subject for group in shown})):
-        if group := groups.get((run.cause, run.subject, run.state == State.AWAITING_APPROVAL)):
-            group.oldest.append(run)
-    _note_lookups([group for group in shown if group.cause in UNKNOWN])
-    return Inbox(shown, sum(group.count for group in groups.values()), len(groups))
+        groups[key].since = min(groups[key].since, since)
+        return groups[key]
+
+    total, rows = 0, runs.values_list("cause", "subject", "for_reviewer", "workflow")
+    mine = Count("owner", filter=Q(owner=user))
+    tallied = rows.annotate(total=Count("*"), mine=mine, since=Min("needs_person_since"))
+    for cause, subject, for_reviewer, workflow, count, owned, since in tallied:
+        group_of(cause, subject, for_reviewer, since).add(workflow, count, owned)
+        total += count
+    for cause, subject, since, ledger, workflow, owner in _behind(runs):
+        group = group_of(cause, subject, False, since)
+        group.add(workflow, 1, int(owner == user.pk))
+        group.behind.append(ledger)
+    shown = sorted(groups.values(), key=lambda group: (group.since, group.cause))[:MAX_GROUPS]
+    _add_oldest(shown, runs)
+    _add_offers([group for group in shown if not group.for_reviewer])
+    return Inbox(shown, total, len(groups))
 
 
-def _note_lookups(groups: list[Group]) -> None:
-    """The runs of a group doubt the same effect, so its oldest speak for all."""
-    ledgers = [run.ledger_id for group in groups for run in group.oldest]
-    in_doubt = Effect.objects.of_any(ledgers).verifiable()
-    found = set(in_doubt.values_list("ledger", "label").distinct())
-    for group in groups:
-        own = {run.ledger_id for run in group.oldest}
-        labels = {label for ledger, label in found if ledger in own}
-        # Writes that nothing waits for have no subject, so that group may be of many effects.
-        mixed = bool(labels) or group.count > len(own)
-        group.has_lookup = group.subject in labels if group.subject else mixed
+def _behind(runs: QuerySet[Run]) -> list[tuple[str, str, datetime, int, str, Any]]:
+    """The causes that stop items of these runs, beside the one that each run shows."""
+    its = runs.filter(ledger=OuterRef("ledger")).exclude(state=State.PAUSED)
+    shown = its.filter(cause=OuterRef("cause"), subject=OuterRef("subject"))
+    others = stops.of_items().filter(Exists(its), ~Exists(shown.filter(for_reviewer=False)))
+    kinds = others.values_list("cause", "subject", "ledger").annotate(first=Min("since"))
+    if not (rows := list(kinds.order_by("first"))):
+        return []
+    theirs = Run.objects.filter(ledger__in=others.values("ledger"))
+    about = {row[0]: row for row in theirs.values_list("ledger", "workflow", "owner")}
+    return [
+        (cause, subject, since, *about[id_]) for cause, subject, id_, since in rows if id_ in about
+    ]
 
 
-def _oldest(runs: QuerySet[Run]) -> QuerySet[Run]:
+def _add_oldest(groups: list[Group], runs: QuerySet[Run]) -> None:
     place = Window(
         RowNumber(),
         partition_by=[F("cause"), F("subject"), _FOR_REVIEWER],
         order_by="needs_person_since",
     )
-    first = runs.annotate(place=place).filter(place__lte=OLDEST).values_list("pk", flat=True)
-    rows = Run.objects.filter(pk__in=list(first)).defer("input", "result")
-    return rows.prefetch_related("owner").order_by("needs_person_since")
+    leading = runs.filter(subject__in={group.subject for group in groups}).annotate(place=place)
+    first = set(leading.filter(place__lte=OLDEST).values_list("ledger", flat=True))
+    behind = {ledger for group in groups for ledger in group.behind[:OLDEST]}
+    rows = Run.objects.filter(ledger__in=first | behind).defer("input", "result")
+    for run in rows.prefetch_related("owner").order_by("needs_person_since"):
+        own = run.cause, run.subject, run.state == State.AWAITING_APPROVAL
+        for group in groups:
+            leads = own == (group.cause, group.subject, group.for_reviewer)
+            if len(group.oldest) < OLDEST and (leads or run.ledger_id in group.behind[:OLDEST]):
+                group.oldest.append(run)
+                group.said[run.pk] = run.summary
+
+
+def _add_offers(groups: list[Group]) -> None:
+    """An action is offered if the planner allows it for one of a group's oldest runs."""
+    pairs = [(group, run) for group in groups for run in group.oldest]
+    glances = glance.at([(run, group.cause, group.subject) for group, run in pairs])
+    for (group, run), (facts, blocker) in zip(pairs, glances, strict=True):
+        group.has_lookup |= any(write.can_verify for write in facts.writes)
+        if blocker and run.ledger_id in group.behind[:OLDEST]:
+            group.said[run.pk] = f"{blocker.item_key}: {blocker.message}"
+        for option in plan(ACTIONS, facts).values():
+            if option.available:
+                group.legal.add(option.name)
+            if option.available and not offers.needs_a_value(option):
+                group.in_bulk.update([option.name, *[offers.RECOMMENDED] * option.recommended])
 
 
 def by_owner(user: Any, wanted: RunFilter) -> dict[str, int]:
@@ -150,3 +211,9 @@ def by_owner(user: Any, wanted: RunFilter) -> dict[str, int]:
         mine=Count("pk", filter=Q(owner=user)),
         nobody=Count("pk", filter=Q(owner=None)),
     )
+
+
+def going_on(user: Any, wanted: RunFilter) -> QuerySet[Run]:
+    """The user's own open runs that need nobody now, such as one handed over while it waits."""
+    runs = Search(user, replace(wanted, owner=ME, needs="")).runs
+    return runs.filter(ended_at=None, needs_person_since=None)

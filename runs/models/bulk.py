@@ -16,7 +16,6 @@ class Bulk(models.Model):
     action = models.CharField(max_length=20)
     selection = models.TextField(help_text="What was selected, in words.")
     noun = models.CharField(max_length=10, default="run", help_text="What it counts: run or item.")
-    cause = models.CharField(max_length=30, default="", help_text="Of the stops that it is about.")
     input = JSONText(default=dict, help_text="The rules or budgets to change, by name.")
     credential = models.TextField(default="", help_text="The name of the one that was renewed.")
     back = models.TextField(default="", help_text="The page where it was made, with its filters.")
@@ -48,7 +47,7 @@ class BulkEntry(models.Model):
         ASKED = "asked", "Awaiting approval"
         APPROVING = "approving", "Approved, queued"
         REJECTING = "rejecting", "Rejected, queued"
-        DONE = "done", "Done"
+        DONE = "done", "Taken"
         REFUSED = "refused", "Not done"
 
     FOR_WORKERS = (State.PLANNING, State.QUEUED, State.APPROVING, State.REJECTING)
@@ -56,6 +55,8 @@ class BulkEntry(models.Model):
     bulk = models.ForeignKey(Bulk, models.CASCADE, related_name="entries")
     run = models.ForeignKey(Run, models.CASCADE, related_name="+")
     workflow = models.CharField(max_length=100)
+    cause = models.CharField(max_length=30, default="", help_text="Of the stops that it is about.")
+    subject = models.TextField(null=True, help_text="Of those stops; null for any.")  # noqa: DJ001
     step = models.TextField(default="")
     items = JSONText(default=list, help_text="Their keys; empty for the whole run.")
     size = models.PositiveIntegerField(default=1, help_text="How many runs or items it counts as.")

@@ -13,7 +13,7 @@ from django.db.models import QuerySet
 
 from approvals.models import Approval
 from ledger.common.chunks import chunks
-from ledger.common.text import counted
+from ledger.common.text import counted, listing
 from ledger.models import Blocker, Effect
 from ledger.models.blocker import BlockerQuerySet
 from runs import descriptions
@@ -82,14 +82,14 @@ def name_changes(run: Run, option: Option, reach: Reach, kinds: Collection[Kind]
             if kind.column == "scope":
                 option.things += [(kind.sentence, thing) for thing in _things(change)]
             elif not (kind is RELEASED and said):
-                getattr(option, kind.column).extend(sentences(change))
+                getattr(option, kind.column).extend(map(kind.sentence.format, _things(change)))
 
 
-def sentences(change: Change) -> list[str]:
+def said_in_full(change: Change) -> list[str]:
+    """For a list of many actions, where each has one cell."""
     kind = KINDS[change["kind"]]
-    if kind.column == "scope":
-        return [f"{kind.sentence}: {thing}" for thing in _things(change)]
-    return [kind.sentence.format(thing) for thing in _things(change)]
+    things = listing(change["names"], change["count"])
+    return [] if kind.column == "scope" else [kind.sentence.format(things)]
 
 
 def writes_digest(option: Option) -> str:

@@ -13,6 +13,7 @@ from ledger.models.details import CallDetail
 from runs.recovery.facts import Facts, Stopped, Written
 
 SHOWN_LINES = 12
+BUSY = "A worker is advancing the run. Pause it first."
 WHO = {
     1: "Any operator.",
     2: "An operator, with a reason.",
@@ -142,7 +143,7 @@ def need_still(facts: Facts) -> None:
     """For actions that change what a worker may be holding in memory."""
     need_open(facts)
     if facts.running:
-        raise Unavailable("A worker is advancing the run. Pause it first.")
+        raise Unavailable(BUSY)
 
 
 def need_forward(facts: Facts) -> None:

@@ -55,7 +55,7 @@ def gather(run: Run, request: Request) -> Facts:
         rows = misfits(selected).defer("traceback").order_by("scope")[:MAX_MISFITS]
         unfit = tuple(map(stopped_of, rows))
         if run.family:
-            _withdraw_taken_twins(run, [*stopped, *unfit])
+            withdraw_taken_twins(run, [*stopped, *unfit])
     assumed = list(Assumption.objects.of(run).outdated().values_list("name", "state").distinct())
     return Facts(
         state=run.state,
@@ -130,7 +130,7 @@ def _drifted(run: Run, selected: BlockerQuerySet) -> tuple[str, ...]:
     return tuple(sorted(drifted(run, selected).values_list("name", flat=True).distinct()))
 
 
-def _withdraw_taken_twins(run: Run, stops: list[Stopped]) -> None:
+def withdraw_taken_twins(run: Run, stops: list[Stopped]) -> None:
     """Relatives can stop at the same write. Once one has adopted it, the others' offers are old."""
     offers = (call for each in stops if each.cause in MISFITS for call in each.calls)
     calls = [call for call in offers if "as_of" in call.get("twin", ())]

@@ -68,6 +68,17 @@ def options_and_advice(run: Run) -> tuple[dict[str, Option], str]:
     return found, advice.in_words(facts, found)
 
 
+def recommended(run: Run, request: Request) -> Option:
+    """The advice for the stops that the request names. If there is none, it says why."""
+    facts = gather(run, request)
+    found = plan(ACTIONS, facts, request)
+    if option := next((each for each in found.values() if each.recommended), None):
+        _name_changes(ActionContext(run, request, option, facts, None))
+        return option
+    why = advice.in_words(facts, found) or f"The run is {State(run.state).label.lower()}."
+    return Option(why_not=f"Nothing is recommended. {why}")
+
+
 def _options(run: Run, request: Request, facts: Facts) -> dict[str, Option]:
     found = plan(ACTIONS, facts, request)
     if request.action in found:

@@ -15,8 +15,7 @@ from runs.authoring.workflows import registry
 from runs.lifecycle.finders import BY_KEY, id_span
 from runs.metrics import populations
 from runs.models import Run
-from runs.models.states import State
-from runs.search import keys, pagination
+from runs.search import keys, pagination, stops
 from runs.search.filters import ME, NOBODY, RunFilter, moment
 from runs.search.matching import holds, json_holds
 
@@ -82,13 +81,12 @@ class Search:
         wanted = self.wanted
         columns = {
             "workflow": wanted.workflow or None,
-            "cause": wanted.cause or None,
-            "subject": wanted.subject,
             "created_at__gte": moment(wanted.since),
             "created_at__lte": moment(wanted.until, end=True),
         }
         given = {name: value for name, value in columns.items() if value is not None}
-        runs = visible(self.user).filter(_needs(wanted.needs), self._owner(), **given)
+        stopped = stops.matching(wanted.cause, wanted.subject, wanted.needs)
+        runs = visible(self.user).filter(stopped, self._owner(), **given)
         runs = runs.filter(populations.matching(wanted.metric))
         if wanted.item:
             runs = runs.filter(ledger__in=Item.objects.with_key(wanted.item).values("ledger"))
@@ -165,11 +163,3 @@ def _mentions(text: str) -> Q:
     if span := id_span(text):
         found |= Q(pk__range=span)
     return found
-
-
-def _needs(whom: str) -> Q:
-    if not whom:
-        return Q()
-    reviewer = Q(state=State.AWAITING_APPROVAL)
-    narrower = {"reviewer": reviewer, "operator": ~reviewer}.get(whom, Q())
-    return Q(needs_person_since__isnull=False) & narrower

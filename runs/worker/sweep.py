@@ -214,5 +214,7 @@ def resume_on_renewed_credentials() -> None:
 
 def _renewed(freed: BlockerQuerySet, name: str, run: Run) -> None:
     freed.of(run).release(dormant=False)
+    # If other failures tripped it, the next pass trips it again before any new item is tried.
+    Blocker.objects.of(run).stuck().caused_by(Cause.BREAKER).filter(request=None).release()
     run.disturbed = True
     status.wake(run, audit.ENGINE, f"The credential {name} was renewed.")

@@ -12,11 +12,13 @@ from approvals.models import Role
 from ledger.common.text import counted
 from ledger.errors import Invalid, NotFound
 from ledger.models import Item
-from runs.bulk import confirmation, offers, queue, receipt, review, selections
+from runs.bulk import confirmation, offers, queue, receipt, review, selections, standing
+from runs.bulk.standing import Standing
 from runs.console import redirects
 from runs.console.decorators import PageRequest, page
 from runs.console.redirects import back, refusal_as_message
 from runs.models import Bulk, BulkEntry
+from runs.models.causes import Cause
 from runs.models.states import MOVING, State
 from runs.recovery.options import WHO
 from runs.search import filters, records
@@ -26,6 +28,13 @@ from runs.search.query import Search
 PER_PAGE = 100
 # A small preview is complete when its page opens. Workers finish a large one.
 PLANNING_SECONDS = 1.5
+_TONES = {
+    Standing.DONE: "good",
+    Standing.UNDER_WAY: "busy",
+    Standing.FOR_REVIEWER: "review",
+    Standing.STOPPED: "warn",
+    Standing.FAILED_CLOSED: "bad",
+}
 
 
 def _find(request: PageRequest, bulk_id: UUID) -> Bulk:
@@ -62,12 +71,14 @@ def detail(request: PageRequest, bulk_id: UUID) -> HttpResponse:
         "needs_reason": max(tiers, default=0) > 1,
         "not_done": receipt.not_done(entries),
         "now": [(State(state), count) for state, count in now.items()],
-        "may_stop": request.visitor.limit(entries, Role.OPERATOR).filter(state="queued").exists(),
+        "may_stop": confirmation.stoppable(
+            bulk, request.visitor.limit(entries, Role.OPERATOR)
+        ).exists(),
         "to_decide": bulk.requested_by != request.user
         and review.asked(request.user).filter(bulk=bulk).count(),
     }
     still = tally.phase == "preview" or (
-        tally.phase == "finished" and now.keys().isdisjoint(MOVING)
+        tally.phase == "finished" and now.keys().isdisjoint(MOVING) and not tally.under_way
     )
     status = redirects.poll_status(request, over=still)
     return render(request, "runsconsole/bulk/bulk.html", context, status=status)
@@ -84,7 +95,20 @@ def _listed(request: PageRequest, tally: receipt.Tally, entries: Any) -> dict[st
         "state": state,
         "tabs": [(each, n) for each in BulkEntry.State if (n := tally.of(each)) or each == state],
         "page": shown,
-        "rows": [(entry, offers.LABELS[entry.action]) for entry in shown],
+        "rows": [_row(entry, tally) for entry in shown],
+    }
+
+
+def _row(entry: BulkEntry, tally: receipt.Tally) -> dict[str, Any]:
+    parts = tally.behind.get(entry.pk, {})
+    now = standing.worst(parts) if entry.state == BulkEntry.State.DONE else None
+    return {
+        "entry": entry,
+        "label": offers.LABELS[entry.action],
+        "about": Cause(entry.cause).label if entry.cause else "",
+        "now": now,
+        "tone": now and _TONES[now],
+        "parts": list(parts.items()) if len(parts) > 1 else [],
     }
 
 
@@ -101,8 +125,9 @@ def confirm(request: PageRequest, bulk_id: UUID) -> HttpResponse:
 def stop(request: PageRequest, bulk_id: UUID) -> HttpResponse:
     bulk = _find(request, bulk_id)
     with refusal_as_message(request):
-        confirmation.stop(bulk.pk, request.user)
-        messages.success(request, "Stopped. What was done stays done, and the rest is left out.")
+        left_out = counted(confirmation.stop(bulk.pk, request.user), "entry", "entries")
+        others = " Runs that may resume unasked go on all the same." * bool(bulk.credential)
+        messages.success(request, f"Left out {left_out}. What was done stays done.{others}")
     return redirect("runsconsole:bulk", bulk.pk)
 
 
@@ -131,7 +156,8 @@ def of_runs(request: PageRequest) -> HttpResponse:
             runs = request.visitor.runs().filter(pk__in=ticked)
             selection = counted(len(ticked), "ticked run")
         action = request.POST.get("action", "")
-        about = {"cause": wanted.cause, "back": back(request), "input": _limit(request, wanted)}
+        about: dict[str, Any] = {"cause": wanted.cause, "subject": wanted.subject}
+        about |= {"back": back(request), "input": _limit(request, wanted)}
         return _open_preview(selections.of_runs(request.user, action, runs, selection, **about))
     return redirect(back(request))
 

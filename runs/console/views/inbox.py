@@ -22,6 +22,7 @@ from runs.search.filters import ME, NOBODY, RunFilter
 from runs.search.query import Search
 
 _GOING = (State.RUNNING, State.QUEUED, State.RETRYING, State.WAITING)
+GOING_ON = 20
 _Button = tuple[str, str, int]
 
 
@@ -33,12 +34,17 @@ def inbox(request: PageRequest) -> HttpResponse:
     everyones = Search(request.user, replace(wanted, owner="")).runs
     counts = dict(everyones.filter(state__in=_GOING).values_list("state").annotate(n=Count("*")))
     owned = groups.by_owner(request.user, wanted)
+    going_on = groups.going_on(request.user, wanted)
+    at_ease = going_on.count()
+    listed = going_on.defer("input", "result").order_by("-changed_at")[:GOING_ON]
     context = {
+        "going_on": list(listed) if wanted.owner == ME else [],
+        "at_ease": at_ease,
         "inbox": found,
         "wanted": wanted,
         "tabs": [
             (None, "Everyone's", owned["all"]),
-            (ME, "Mine", owned["mine"]),
+            (ME, "Mine", owned["mine"] + at_ease),
             (NOBODY, "No owner", owned["nobody"]),
         ],
         "groups": [_offered(request, group) for group in found.groups],
@@ -55,9 +61,9 @@ def _offered(
     """The group, whether the visitor may act, its bulk actions, and the action for a lone run."""
     may_act = any(request.visitor.may(Role.OPERATOR, name) for name in group.workflows)
     said = group.wording
-    alone = said.on_its_page and group.count == 1 and group.oldest
+    alone = said.on_its_page in group.legal and group.count == 1
     single = _button(said.on_its_page) if alone else None
-    return group, may_act, [_button(name) for name in said.actions], single
+    return group, may_act, [_button(name) for name in group.actions], single
 
 
 def _button(name: str) -> _Button:

@@ -23,6 +23,8 @@ class Action(ABC):
     """It is part of the workflow's normal course: it needs no reason, and is no disturbance."""
     keeps_still = False
     """It does not queue the run."""
+    stops_the_run = False
+    """A run that stands still or fails closed afterwards is what was asked for."""
 
     @abstractmethod
     def plan(self, facts: Facts, request: Request) -> Option:

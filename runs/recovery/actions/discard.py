@@ -12,7 +12,7 @@ from runs.recovery.options import Option, Request, doubts, left_undone, need_ope
 
 class Discard(Action):
     name, label, tier = "discard", "Discard", 3
-    on_runs = True
+    on_runs = stops_the_run = True
 
     def plan(self, facts: Facts, request: Request) -> Option:
         need_open(facts)

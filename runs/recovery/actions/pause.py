@@ -10,7 +10,7 @@ from runs.recovery.options import Option, Request, Unavailable, all_that_is_done
 
 class Pause(Action):
     name, label, tier = "pause", "Pause", 1
-    on_runs = urgent = keeps_still = True
+    on_runs = urgent = keeps_still = stops_the_run = True
 
     def plan(self, facts: Facts, request: Request) -> Option:
         need_open(facts)

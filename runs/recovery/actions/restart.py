@@ -15,7 +15,7 @@ from runs.recovery.options import Option, Request, Unavailable
 
 class Restart(Action):
     name, label, tier = "restart", "Restart as a new run", 2
-    on_runs = True
+    on_runs = stops_the_run = True
 
     def plan(self, facts: Facts, request: Request) -> Option:
         if facts.restarted:

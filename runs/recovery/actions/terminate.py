@@ -14,7 +14,7 @@ from runs.recovery.options import Option, Request, all_that_is_done, doubts, lef
 
 class Terminate(Action):
     name, label, tier = "terminate", "Terminate", 2
-    on_runs = urgent = True
+    on_runs = urgent = stops_the_run = True
 
     def plan(self, facts: Facts, request: Request) -> Option:
         need_open(facts)
