@@ -24,6 +24,7 @@ from runs.serialization.plain import readable, shown
 
 SIGNAL = "Direction for the agent"
 MAX_LENGTH = 4000
+_DOUBLE_CLICK_SECONDS = 60
 
 
 class Direction(TypedDict):
@@ -33,7 +34,10 @@ class Direction(TypedDict):
 
 
 def direct(run_id: UUID | str, text: str, user: Any) -> None:
-    """Tell the run's agents something, which they read at their next model call."""
+    """Tell the run's agents something, which they read at their next model call.
+
+    The same words from the same person, straight after, are a double click and are kept once.
+    """
     text = text.replace("\r\n", "\n").strip()
     if not text:
         raise Invalid("Say what the agent should do.")
@@ -47,6 +51,9 @@ def direct(run_id: UUID | str, text: str, user: Any) -> None:
         if not agents_of(run).exists():
             raise Refused("No agent has started in this run.")
         data = UNTYPED.dumps({"text": text, "by": audit.name_of(user)})
+        latest = Signal.objects.of(run).filter(name=SIGNAL).order_by("-pk").first()
+        if latest and latest.data == data and latest.at > clock.after(-_DOUBLE_CLICK_SECONDS):
+            return
         Signal.objects.create(ledger=run.ledger, name=SIGNAL, data=data, at=clock.now())
         audit.record(run.ledger, user, "direction", "Gave the agent a new direction.", reason=text)
 

@@ -128,7 +128,7 @@ def check(request: Request) -> None:
         raise Invalid(f"One request names at most {MAX_ITEMS} items.")
     if request.input is not None and not isinstance(request.input, dict):
         raise Invalid("The input must be an object of named values.")
-    if any(text != clean(text) for text in (request.step, *request.items)):
+    if any(text != clean(text) for text in (request.step, request.subject or "", *request.items)):
         raise Invalid("No step or item has such a name.")
     if request.cause not in ("", *Cause.values):
         raise Invalid(f"{request.cause[:80]!r} is no cause.")

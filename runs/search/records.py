@@ -1,17 +1,18 @@
 """The items and writes of one run, filtered."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
 
 from django.db.models import Count, Q, QuerySet
 
-from ledger.models import Adoption, Batch, Blocker, Effect, Item
+from ledger.models import Adoption, Batch, Effect, Item
 from ledger.models.adoption import AdoptionQuerySet
 from ledger.models.effect import EffectQuerySet
 from ledger.models.item import ItemQuerySet
 from runs.models import Run
 from runs.models.causes import Cause
+from runs.search import reasons
 from runs.search.filters import check_choice, check_text
 from runs.search.matching import holds
 
@@ -21,14 +22,15 @@ class LedgerFilter:
     show: str = "items"
     state: str = ""
     cause: str = ""
-    """Of the item's blocker."""
+    """Of the item's blocker: one of `reasons.choices`."""
     q: str = ""
     """Part of an item's key or, for writes, also a whole idempotency key."""
 
     def __post_init__(self) -> None:
         check_choice("show", self.show, ["items", "effects"])
         check_choice("state", self.state, list(self.states))
-        check_choice("cause", self.cause, Cause.values)
+        check_text("cause", self.cause)
+        check_choice("cause", self.cause.partition(":")[0] or self.cause, Cause.values)
         check_text("q", self.q)
 
     @classmethod
@@ -67,20 +69,20 @@ def adoptions(run: Run, wanted: LedgerFilter) -> AdoptionQuerySet:
 
 
 def _stopped(run: Run, cause: str) -> QuerySet[Any]:
-    return Blocker.objects.of(run).caused_by(cause).values("scope")
+    return reasons.stopped(run, cause).values("scope")
 
 
-def item_counts(run: Run) -> dict[str, int]:
+def item_counts(run: Run, wanted: LedgerFilter) -> dict[str, int]:
+    """By state, of those that the rest of the filter lets through."""
+    if wanted.cause or wanted.q:
+        return _by_state(items(run, replace(wanted, state="")))
     removed = Item.objects.of(run).in_state(Item.State.REMOVED).count()
     return Batch.objects.of(run).totals() | {"removed": removed}
 
 
-def effect_counts(run: Run) -> dict[str, int]:
-    rows = Effect.objects.of(run).without_earlier_tries()
-    return dict(rows.values_list("state").annotate(total=Count("*")))
+def effect_counts(run: Run, wanted: LedgerFilter) -> dict[str, int]:
+    return _by_state(effects(run, replace(wanted, state="")).without_earlier_tries())
 
 
-def cause_counts(run: Run) -> dict[str, int]:
-    """How many items are stopped by each cause."""
-    rows = Blocker.objects.of(run).of_items()
-    return dict(rows.values_list("cause").annotate(total=Count("*")).order_by("cause"))
+def _by_state(rows: QuerySet[Any]) -> dict[str, int]:
+    return dict(rows.order_by().values_list("state").annotate(total=Count("*")))

@@ -11,6 +11,7 @@ from ledger.errors import Refused
 from ledger.models import Budget, Effect
 from ledger.paths import MAX_NAME
 from runs.authoring.identity import find_effect
+from runs.console.forms.changed_input import ChangedInputForm
 from runs.console.forms.fields import Json, Schema
 from runs.console.forms.schema import SchemaForm
 from runs.models import Run
@@ -28,8 +29,8 @@ _ON_EVIDENCE = "Say where you checked and what you saw. It is kept in the audit 
 class ReasonForm(forms.Form):
     reason = forms.CharField(max_length=MAX_REASON, widget=forms.Textarea({"rows": 2}))
 
-    def __init__(self, option: Option, data: Data) -> None:
-        super().__init__(data)
+    def __init__(self, option: Option, data: Data, **options: Any) -> None:
+        super().__init__(data, **options)
         field = self.fields["reason"]
         field.required = option.needs_reason
         field.help_text = _ON_EVIDENCE if option.write else "It is kept in the audit trail."
@@ -45,9 +46,9 @@ class SignalForm(forms.Form):
     )
 
 
-def values_form(run: Run, option: Option, data: Data) -> SchemaForm | None:
+def values_form(run: Run, option: Option, data: Data, files: Data = None) -> SchemaForm | None:
     if "input" in option.needs:
-        return _input_form(run, option, data)
+        return _input_form(run, option, data, files)
     if "result" in option.needs:
         label = "Answer" if option.name == "answer" else "Result"
         return SchemaForm(_result_schema(run, option), data, prefix="result", label=label)
@@ -66,7 +67,7 @@ def _result_schema(run: Run, option: Option) -> Schema:
     return {}
 
 
-def _input_form(run: Run, option: Option, data: Data) -> SchemaForm:
+def _input_form(run: Run, option: Option, data: Data, files: Data) -> SchemaForm:
     now = readable(run.input)
     schema: Schema = {"properties": {name: {} for name in now}}
     rules: frozenset[str] = frozenset()
@@ -86,4 +87,4 @@ def _input_form(run: Run, option: Option, data: Data) -> SchemaForm:
         parts[name] = parts[name] | {"description": "Too long to show. Leave it blank to keep it."}
         del now[name]
     schema = schema | {"properties": parts, "required": []}
-    return SchemaForm(schema, data, initial=now, prefix="input", only_changes=True)
+    return ChangedInputForm(schema, data, files, now)

@@ -64,7 +64,7 @@ class Upload(forms.FileField):
 class InputForm(SchemaForm):
     def __init__(self, schema: Schema, data: Any, files: Any) -> None:
         parts = schema["properties"]
-        self.uploads = {name: field for name in parts if (field := _upload_for(name, schema))}
+        self.uploads = {name: field for name in parts if (field := upload_for(name, schema))}
         typed = {
             "properties": {name: part for name, part in parts.items() if name not in self.uploads},
             "required": [name for name in schema["required"] if name not in self.uploads],
@@ -91,7 +91,7 @@ class InputForm(SchemaForm):
         return given, files
 
 
-def _upload_for(name: str, schema: Schema) -> Upload | None:
+def upload_for(name: str, schema: Schema) -> Upload | None:
     part, nullable = resolved(schema["properties"][name], schema)
     several = part.get("type") == "array"
     one = resolved(part.get("items"), schema)[0] if several else part

@@ -2,21 +2,23 @@
 
 from dataclasses import replace
 from typing import Any
+from urllib.parse import urlencode
 from uuid import UUID
 
 from django.contrib import messages
 from django.db.models import Min
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 
 from approvals.models import Role
 from ledger.common.text import clean
-from ledger.errors import Invalid, NotFound, Refused
+from ledger.errors import NotFound, Refused
 from ledger.models import AuditEvent, Blocker, Checkpoint
 from runs.console.decorators import PageRequest, page
 from runs.console.errors import status_of
 from runs.console.forms.actions import ReasonForm, values_form
-from runs.console.presenters import assumptions, terms
+from runs.console.forms.changed_input import ChangedInputForm
+from runs.console.presenters import assumptions, terms, wanted_result
 from runs.console.presenters.lists import names_with_role
 from runs.console.presenters.summary import standing
 from runs.console.redirects import action_url, poll_status
@@ -33,12 +35,20 @@ CHECKPOINTS = 200
 def action(request: PageRequest, run_id: UUID, name: str) -> HttpResponse:
     posted = request.POST if request.method == "POST" else None
     run = request.visitor.run(run_id, Role.VIEWER if posted is None else Role.OPERATOR)
-    asked = _asked(request, name)
+    shown = _asked(request.GET, name)
+    asked = replace(shown, step=posted.get("step", shown.step)) if posted else shown
+    service.check(asked)
     option = service.options(run, asked)[name]
-    reason, values = ReasonForm(option, posted), values_form(run, option, posted)
+    if posted and (asked != shown or "update" in posted):
+        # Another checkpoint was chosen than the page was about. Nothing is done unseen.
+        reason = ReasonForm(option, None, initial={"reason": posted.get("reason", "")})
+        return _show(request, run, asked, option, {"reason": reason, "updated": True})
+    reason, values = ReasonForm(option, posted), values_form(run, option, posted, request.FILES)
     context: dict[str, Any] = {"reason": reason, "values": values}
     if posted is None:
         return _show(request, run, asked, option, context)
+    if isinstance(values, ChangedInputForm):
+        values.keep_uploads(f"run:{run.pk}")
     # Without a token, the service would not check that the person saw the run as it is.
     asked = replace(asked, token=posted.get("token") or "none")
     # An outdated request goes straight to the service, whose refusal says what changed.
@@ -63,13 +73,19 @@ def action(request: PageRequest, run_id: UUID, name: str) -> HttpResponse:
         )
 
 
-def _asked(request: PageRequest, name: str) -> Request:
+def _asked(given: QueryDict, name: str) -> Request:
     if name not in ACTIONS:
         raise NotFound(f"There is no action named {clean(name, 80)}.")
-    step, item = request.GET.get("step", ""), request.GET.get("item", "")
-    if step != clean(step) or item != clean(item):
-        raise Invalid("No step or item has such a name.")
-    return Request(name, step=step, items=(item,) if item else ())
+    items = (item,) if (item := given.get("item", "")) else ()
+    cause, subject = given.get("cause", ""), given.get("subject")
+    return Request(name, step=given.get("step", ""), items=items, cause=cause, subject=subject)
+
+
+def _address(run: Run, asked: Request) -> str:
+    """Of the page that shows this request. Its form is sent there, so it acts on what it shows."""
+    url = action_url(run, asked.action, asked.step, "".join(asked.items))
+    stops = {"cause": asked.cause} | ({} if asked.subject is None else {"subject": asked.subject})
+    return f"{url}{'&' if '?' in url else '?'}{urlencode(stops)}" if asked.cause else url
 
 
 def _to_receipt(request: PageRequest, receipt: service.Receipt) -> HttpResponse:
@@ -92,6 +108,7 @@ def _show(
         "run": run,
         "asked": asked,
         "option": option,
+        "address": _address(run, asked),
         "terms": [] if option.name == "override" and option.needs else terms.listed(option.scope),
         "may_act": request.visitor.may(Role.OPERATOR, run.workflow),
         "choices": [(*pair, action_url(run, option.name, *pair)) for pair in option.choices],
@@ -100,6 +117,8 @@ def _show(
     }
     if "step" in option.needs:
         context["checkpoints"] = _checkpoints(run, asked)
+    if option.name == "confirm_effect" and option.write:
+        context["wanted"] = wanted_result.of(run, option.write.key)
     if option.name in ("refresh", "keep_frozen"):
         context["changed"] = [each for each in assumptions.of(run).rows if each["changes"]]
     if about := option.stopped or option.write:

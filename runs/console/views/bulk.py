@@ -21,7 +21,7 @@ from runs.models import Bulk, BulkEntry
 from runs.models.causes import Cause
 from runs.models.states import MOVING, State
 from runs.recovery.options import WHO
-from runs.search import filters, records
+from runs.search import filters, reasons, records
 from runs.search.filters import RunFilter, check_choice
 from runs.search.query import Search
 
@@ -61,6 +61,7 @@ def detail(request: PageRequest, bulk_id: UUID) -> HttpResponse:
     entries = receipt.visible_entries(request.user).filter(bulk=bulk)
     now = receipt.run_states(entries)
     tiers = receipt.by_tier(entries) if tally.phase == "preview" else {}
+    operated = request.visitor.limit(entries, Role.OPERATOR)
     context = {
         **_listed(request, tally, entries),
         "bulk": bulk,
@@ -71,9 +72,7 @@ def detail(request: PageRequest, bulk_id: UUID) -> HttpResponse:
         "needs_reason": max(tiers, default=0) > 1,
         "not_done": receipt.not_done(entries),
         "now": [(State(state), count) for state, count in now.items()],
-        "may_stop": confirmation.stoppable(
-            bulk, request.visitor.limit(entries, Role.OPERATOR)
-        ).exists(),
+        "may_stop": confirmation.stoppable(bulk, operated).exists(),
         "to_decide": bulk.requested_by != request.user
         and review.asked(request.user).filter(bulk=bulk).count(),
     }
@@ -168,7 +167,9 @@ def of_items(request: PageRequest, run_id: UUID) -> HttpResponse:
     with refusal_as_message(request):
         wanted = records.LedgerFilter.parse(QueryDict(request.POST.get("filter", "")))
         if request.POST.get("scope") == "all":
-            said = [f"{name}: {value}" for name, value in wanted.params().items() if name != "show"]
+            labels = {each.value: each.label for each in reasons.offered(run, wanted.cause)}
+            given = wanted.params() | ({"cause": labels[wanted.cause]} if wanted.cause else {})
+            said = [f"{name}: {value}" for name, value in given.items() if name != "show"]
             items, selection = records.items(run, wanted), "; ".join([f"All items of {run}", *said])
         else:
             ticked = _ticked(request, "item", int)

@@ -14,8 +14,7 @@ from runs.console import redirects
 from runs.console.decorators import PageRequest, page
 from runs.console.presenters import adoptions, effects
 from runs.models import Run
-from runs.models.causes import Cause
-from runs.search import csv_export, keys, records
+from runs.search import csv_export, keys, reasons, records
 from runs.search.pagination import page_of
 from runs.search.records import LedgerFilter
 
@@ -24,15 +23,14 @@ from runs.search.records import LedgerFilter
 def ledger(request: PageRequest, run_id: UUID) -> HttpResponse:
     run, wanted = request.visitor.run(run_id), LedgerFilter.parse(request.GET)
     place = {name: request.GET.get(name, "") for name in ("after", "before")}
-    counts = records.item_counts(run)
+    counts = records.item_counts(run, wanted) if wanted.show == "items" else {}
     if not request.GET and not any(counts.values()):
         wanted = LedgerFilter(show="effects")
     if wanted.show == "effects":
-        counts = records.effect_counts(run)
+        counts = records.effect_counts(run, wanted)
     shown = _items(run, wanted, place) if wanted.show == "items" else _effects(run, wanted, place)
     if wanted.show == "effects":
         shown["adoptions"] = adoptions.listed(records.adoptions(run, wanted), request.visitor, 50)
-    causes = records.cause_counts(run)
     context = {
         **shown,
         "run": run,
@@ -44,7 +42,7 @@ def ledger(request: PageRequest, run_id: UUID) -> HttpResponse:
             for state, label in wanted.states.items()
             if counts.get(state) or state == wanted.state
         ],
-        "causes": [(c, causes.get(c, 0)) for c in Cause if c in causes or c == wanted.cause],
+        "causes": reasons.offered(run, wanted.cause),
         "menu": wanted.show == "items"
         and request.visitor.may(Role.OPERATOR, run.workflow)
         and bool(run.needs_person_since or not run.ended_at)
