@@ -32,9 +32,11 @@ class RunsConfig(AppConfig):
         from ledger import transactions
         from runs import checks
         from runs.access import events
+        from runs.engine.activity import collect_log_lines
         from runs.serialization import row_changes
 
         scrub_log_records()
+        collect_log_lines()
         connection_created.connect(transactions.prepare_session)
         events.connect()
         for model in apps.get_models():

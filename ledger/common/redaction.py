@@ -4,6 +4,7 @@ They are known for one pass and no longer: what one run marks never changes anot
 """
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -108,6 +109,16 @@ def values_in(text: str) -> list[str]:
 
 def mend(text: str) -> str:
     return known.mend(text) if (known := _known.get()) else text
+
+
+def mend_short(text: str) -> str:
+    """Hide each short marked value that stands as a word. It may hide an innocent number too."""
+    if not ((known := _known.get()) and known.short):
+        return text
+    parts = {text[at : at + n] for n in range(MIN_ALONE, MIN_LENGTH) for at in range(len(text))}
+    for value in sorted(parts & known.short, key=len, reverse=True):
+        text = re.sub(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])", HIDDEN, text)
+    return text
 
 
 def mend_for_all_passes(text: str) -> str:

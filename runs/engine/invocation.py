@@ -57,6 +57,7 @@ def invoke(
         return value
 
     call.execution.entering(described | {"detail": call.remedies}, limit)
+    entered = call.execution.activity.enter(call, name)
     try:
         if interceptor := call.execution.interceptor:
             return interceptor.invoke(call, purpose, go)
@@ -64,6 +65,7 @@ def invoke(
             call.scope.key, call.name, purpose or str(call.kind), call.given_name, go
         )
     finally:
+        call.execution.activity.leave(entered)
         call.execution.leaving()
 
 

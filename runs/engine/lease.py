@@ -64,9 +64,13 @@ def _lease(run: Run, worker: str) -> None:
 def renew(execution: Pass, **also: Any) -> bool:
     until = clock.after(conf.lease_seconds)
     mine = Run.objects.filter(pk=execution.run.pk, fence=execution.run.fence, state=State.RUNNING)
-    if not transactions.single(lambda: mine.update(**(also or {"lease_until": until}))):
+    changes = dict(also or {"lease_until": until})
+    if (activity := execution.activity.now()) != execution.activity.saved:
+        changes["activity"] = activity
+    if not transactions.single(lambda: mine.update(**changes)):
         execution.halt(LeaseLost())
         return False
+    execution.activity.saved = activity
     if not also:
         execution.lease_until = until.timestamp()
     return True

@@ -19,6 +19,7 @@ from ledger.common.text import clean
 from ledger.models import Blocker, Resume
 from runs.authoring.effects import EffectDefinition
 from runs.authoring.workflows import Workflow
+from runs.engine.activity import Activity
 from runs.engine.interrupts import PassAborted, PassYielded
 from runs.engine.journal import Journal
 from runs.engine.progress import Progress
@@ -89,7 +90,7 @@ class Pass:
         self.held_back: list[Row] = []
         """The rows of items that returned without a write of theirs. They stay unfinished until
         the run ends, so that each pass finds that again."""
-        self.progress = Progress(run)
+        self.progress, self.activity = Progress(run), Activity()
         self.next_input: str | None = None
         """Set by `continue_as_new`."""
         self.waits_for_parent = False

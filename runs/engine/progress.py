@@ -14,9 +14,9 @@ from typing import Any
 from django.db import connection
 
 from ledger import transactions
-from ledger.common.text import clean
 from runs.authoring.place import here
 from runs.authoring.progress import reporter
+from runs.engine.activity import for_people
 from runs.models import Run
 from runs.models.states import State
 
@@ -30,7 +30,6 @@ class Progress:
     def __init__(self, run: Run) -> None:
         self.latest: dict[str, Any] | None = None
         self._run = run
-        self._note = ("", "")
         self._sending = self._over = False
         self._lock = threading.Lock()
 
@@ -46,12 +45,11 @@ class Progress:
 
     def _report(self, done: float, total: float | None, note: str) -> None:
         # Cleaned here, where the pass's secrets are known.
-        if (known := self._note)[0] != note:
-            known = self._note = note, clean(note or "", MAX_NOTE)
+        note = for_people(note, MAX_NOTE) if note else ""
         place = here.get()
         where = {"step": place.step, "item": place.item} if place else {}
         with self._lock:
-            self.latest = {"done": done, "total": total, "note": known[1], **where}
+            self.latest = {"done": done, "total": total, "note": note, **where}
             is_first, self._sending = not self._sending, True
         if is_first:
             threading.Thread(target=self._send, name="runsconsole-progress", daemon=True).start()

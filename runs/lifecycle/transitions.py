@@ -33,6 +33,7 @@ def move(
     run.changed_at = clock.now()
     if run.state != State.RUNNING:
         run.lease_until, run.pause_asked, run.current_call = None, False, {}
+        run.activity = {}
     if run.state in (State.QUEUED, State.PAUSED) or run.ended_at:
         run.due_at = None
     event = audit.next_event(

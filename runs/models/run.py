@@ -96,6 +96,7 @@ class Run(Lifecycle):
     pause_asked = models.BooleanField(default=False)
     tell_parent = models.BooleanField(default=False)
     crashes = models.PositiveIntegerField(default=0, help_text="In a row, with no progress.")
+    activity = JSONText(default=dict, help_text="Its calls under way, at the last heartbeat.")
     current_call = JSONText(default=dict, help_text="Kept after repeated crashes, or on a hang.")
     suspect = JSONText(default=dict, help_text="The current call at the last crash.")
 

@@ -14,11 +14,11 @@ NEARBY, VALUES = 3, 20
 
 
 @register.inclusion_tag("runsconsole/run/reports.html")
-def reports_panel(run: Run) -> dict[str, Any]:
+def reports_panel(run: Run, progress_is_shown: bool) -> dict[str, Any]:
     said, values = reports.progress(run), reports.published(run, VALUES)
     return {
         "run": run,
-        "progress": said and reports.in_words(said),
+        "progress": not progress_is_shown and said and reports.in_words(said),
         "published": [(name, shown(value, 400)) for name, value in values.items()],
     }
 

@@ -2,7 +2,7 @@
 
 from django.core.exceptions import ImproperlyConfigured
 
-from runsconsole.settings.environment import text
+from runsconsole.settings.environment import text, words
 
 _FORMATTERS = {
     "text": {"()": "runsconsole.observability.TextFormatter"},
@@ -19,6 +19,8 @@ LOGGING = {
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _format}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
+        # What a step logs of its work also shows on its run's page.
+        **{name.partition(".")[0]: {"level": "INFO"} for name in words("RUNSCONSOLE_WORKFLOWS")},
         "django": {"level": "ERROR"},
         **{
             package: {"level": text("RUNSCONSOLE_LOG_LEVEL", "WARNING").upper()}

@@ -9,6 +9,7 @@ from django.db.models.functions import Coalesce
 from ledger import paths
 from ledger.models import Adoption, Batch, Blocker, Checkpoint, Effect, Item
 from runs.agents import directions, names
+from runs.console.presenters.activity import UnderWay
 from runs.console.presenters.badges import tone
 from runs.console.presenters.lists import First, first
 from runs.models import Run
@@ -29,6 +30,7 @@ class Step:
     note: str = ""
     lead: str = ""
     """The words that go before the name."""
+    under_way: UnderWay | None = None
 
 
 def batches(run: Run) -> First:
@@ -49,8 +51,10 @@ def ledger(run: Run, counts: dict[str, int]) -> list[tuple[str, int, list[Item]]
     return [(state, counts[state], list(items.in_state(state)[:ITEMS])) for state in Item.COUNTED]
 
 
-def steps(run: Run, its_batches: list[Batch], *, has_stale: bool) -> First:
-    """The run's own latest calls, then the one it stands at, then the rest of its outline."""
+def steps(
+    run: Run, its_batches: list[Batch], running: list[UnderWay], *, has_stale: bool, stalled: bool
+) -> First:
+    """The run's latest calls, then those it is in or stands at, then the rest of its outline."""
     calls = Checkpoint.objects.of(run).top_level().current().exclude(path__endswith="/~timeout")
     writes = Effect.objects.of(run).top_level().current().happened().filter(item_key="")
     stop = Blocker.objects.of(run).top_level().unreleased().only("path", "step", "state", "cause")
@@ -76,7 +80,9 @@ def steps(run: Run, its_batches: list[Batch], *, has_stale: bool) -> First:
     done += _of_batches(run, [batch for batch in its_batches if not batch.scope], has_stale)
     done.sort(key=lambda step: step.at or run.created_at)
     shown = done[-STEPS:]
-    if standing_at and standing_at.step:
+    word, colour = ("Interrupted", "warn") if stalled else ("Running", "busy")
+    shown += [Step(each.name, word, colour, each.since, under_way=each) for each in running]
+    if standing_at and standing_at.step and all(standing_at.step != c.name for c in running):
         word = Blocker.State(standing_at.state).label.capitalize()
         lead = _LEADS.get(standing_at.cause, "")
         shown.append(Step(standing_at.step, word, tone(standing_at.state), lead=lead))

@@ -13,6 +13,7 @@ from approvals.models import Approval, Role
 from ledger.models import Adoption, Budget, Resume, Waiver
 from runs.console.decorators import PageRequest, page
 from runs.console.presenters import (
+    activity,
     adoptions,
     artifacts,
     assumptions,
@@ -53,6 +54,9 @@ def run_page(request: PageRequest, run_id: UUID) -> HttpResponse:
     leading = summary.leading(run, options, blockers.remedies_of(groups.rows))
     outputs = artifacts.current(run, request.GET.get("page"))
     children = run.children.filter(restarts=None).defer("input", "result")
+    stands = standing(run, request.visitor.workers, caveats)
+    running, more_running = activity.under_way(run)
+    has_stale, stalled = bool(facts.stale), stands.phase == "stalled"
     context = {
         "run": run,
         "caveats": caveats.of_run(),
@@ -61,7 +65,7 @@ def run_page(request: PageRequest, run_id: UUID) -> HttpResponse:
         "result": None if run.rolling_back else values.fields_of(run.result),
         "facts": facts,
         "over": over,
-        "standing": standing(run, request.visitor.workers, caveats),
+        "standing": stands,
         "may_act": request.visitor.may(Role.OPERATOR, run.workflow),
         "operators": names_with_role(Role.OPERATOR, run.workflow),
         "reviewers": reviewers,
@@ -72,7 +76,9 @@ def run_page(request: PageRequest, run_id: UUID) -> HttpResponse:
         "groups": groups,
         "checkpoint": progress.last_checkpoint(run),
         "batches": batches,
-        "steps": progress.steps(run, batches.rows, has_stale=bool(facts.stale)),
+        "steps": progress.steps(run, batches.rows, running, has_stale=has_stale, stalled=stalled),
+        "more_running": more_running,
+        "progress_is_shown": any(each.progress for each in running),
         "ledger": progress.ledger(run, facts.items) if any(facts.items.values()) else None,
         "effects": effects.notable(run, restarted=facts.restarted),
         "adoptions": adoptions.listed(Adoption.objects.of(run).current(), request.visitor, 6),

@@ -79,12 +79,18 @@ def test_a_phone_without_javascript_can_recover_a_run(new_page, engine, scenes, 
 
 
 SLOW = """
+    import logging
     import time
-    from runsconsole import workflow
+    from runsconsole import progress, workflow
+
+    def think():
+        logging.getLogger(__name__).info("Opened the archive.")
+        progress(3, 10, "boxes")
+        time.sleep(600)
 
     @workflow("slow")
     def slow(run):
-        run.step("Think", time.sleep, 600)
+        run.step("Think", think)
 """
 SERVE = """
 from django.contrib.auth import get_user_model
@@ -100,7 +106,8 @@ server.run()
 """
 
 
-def test_killing_the_only_worker_shows_on_the_open_page(page, site):
+def test_a_long_step_and_the_death_of_its_worker_show_on_the_open_page(page, any_site):
+    site = any_site
     site.write_workflows(SLOW)
     # With so long a lease, only noticing the death itself can pass.
     site.env["RUNSCONSOLE_LEASE_SECONDS"] = "600"
@@ -112,12 +119,17 @@ def test_killing_the_only_worker_shows_on_the_open_page(page, site):
     log_in(page)
     expect(page.locator("#standing")).to_contain_text("Running")
     expect(page.get_by_text("No worker is alive")).to_have_count(0)
+    steps = page.locator("#steps")
+    expect(steps).to_contain_text(
+        re.compile("Think.*Running.*3 of 10, boxes.*Opened the archive", re.DOTALL)
+    )
 
     worker.kill()
 
     expect(page.get_by_text("No worker is alive")).to_be_visible()
     expect(page.locator("#standing")).to_contain_text("Stalled")
     expect(page.locator("#standing")).not_to_contain_text("Running")
+    expect(steps).to_contain_text(re.compile("Think.*Interrupted.*Opened the archive", re.DOTALL))
 
 
 def test_a_chosen_colleague_stays_chosen_while_another_takes_the_run(page, engine, scenes, visit):
