@@ -55,7 +55,7 @@ class Faults:
         outages = {
             "kill -9": (seat, partial(os.kill, pid, signal.SIGKILL), partial(self._fill, seat)),
             "frozen past the lease": (
-                *(seat, partial(os.kill, pid, signal.SIGSTOP), partial(self._thaw, pid)),
+                *(seat, partial(os.kill, pid, signal.SIGSTOP), partial(self._thaw, seat)),
             ),
             "PostgreSQL crashed": (postgres, postgres.crash, postgres.start),
             "Redis restarted": (redis, redis.crash, redis.start),
@@ -115,13 +115,16 @@ class Faults:
         with self._stage.redis.client() as client:
             client.flushall()
 
-    def _thaw(self, pid: int) -> None:
-        """Once the others have taken its runs."""
-        limit = time.monotonic() + LONGEST_FREEZE
+    def _thaw(self, seat: Seat) -> None:
+        """Once the others have taken its runs. Its kill timer may have ended it by then."""
+        pid, limit = seat.pid, time.monotonic() + LONGEST_FREEZE
         time.sleep(LEASE + 0.3)
         while time.monotonic() < limit and self._holds_runs(pid):
             time.sleep(0.3)
         os.kill(pid, signal.SIGCONT)
+        time.sleep(LEASE / 2)  # The timer can still fire until the lifeline is renewed.
+        if not any(int(name.split("-")[-2]) == pid for name in self._stage.site.live_workers()):
+            self._fill(seat)
 
     def _holds_runs(self, pid: int) -> bool:
         held = (

@@ -62,6 +62,7 @@ class Settings:
     database_seconds = Setting(_number, 120)
     demo_model = Setting(str, "scripted")
     demo_model_url = Setting(_as_given)
+    direct_database_url = Setting(_as_given)
     expiry_warning_seconds = Setting(_number, 3600)
     field_key = Setting(_as_given)
     field_key_fallbacks = Setting(_names)

@@ -17,6 +17,13 @@ class Worker(models.Model):
     seen_at = models.DateTimeField()
     dead_at = models.DateTimeField(null=True, help_text="When the process was known to be gone.")
 
+    # Its lifeline and its kill timer: see `runs.system.lifeline`.
+    lifeline = models.BigIntegerField(null=True, help_text="The key of its session's lock.")
+    server = models.TextField(default="", help_text="The start of the server with that session.")
+    lifeline_until = models.DateTimeField(null=True, help_text="It cannot time out before then.")
+    hung_up_at = models.DateTimeField(null=True, help_text="When it was found to be closed.")
+    spared_until = models.DateTimeField(null=True, help_text="Its timer does not fire before then.")
+
     class Meta:
         db_table = "runsconsole_worker"
 
@@ -25,4 +32,5 @@ class Worker(models.Model):
 
     @classmethod
     def alive(cls) -> models.QuerySet[Worker]:
-        return cls.objects.filter(dead_at=None, seen_at__gte=clock.after(-conf.lease_seconds))
+        heard = cls.objects.filter(seen_at__gte=clock.after(-conf.lease_seconds))
+        return heard.filter(dead_at=None, hung_up_at=None)

@@ -14,7 +14,7 @@ from celery import Celery, signals
 
 from ledger.common.settings import conf
 from runs.engine.calls.effect import evidence
-from runs.system import wakeup
+from runs.system import liveness, wakeup
 from runs.system.process import Process
 from runs.worker.loop import Sweeper
 from runs.worker.slots import slots
@@ -86,7 +86,13 @@ def _stop_with_parent() -> None:
 
 @signals.worker_process_shutdown.connect
 @signals.worker_shutdown.connect
-def let_calls_finish(**_: Any) -> None:
+def finish(**_: Any) -> None:
+    let_calls_finish()
+    if Process.slots and is_hosted():
+        liveness.announce_exit(at_once=False)
+
+
+def let_calls_finish() -> None:
     """Celery waits for tasks, but not for a pass that the sweep began beside them."""
     slots.stop()
     limit = time.monotonic() + conf.shutdown_seconds

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from celery import current_app
+from django.db import connections
 
 from ledger.common.settings import conf
 from runs.notices import channels
@@ -55,6 +56,21 @@ def _serve_without_celery(until_idle: bool, ready: Callable[[str], None]) -> NoR
     _exit_once_stopped()
 
 
+def leave_first_place() -> None:
+    """A container's first process cannot be killed by its own timer, so go on in a child of it."""
+    if os.getpid() != 1:
+        return
+    connections.close_all()
+    if child := os.fork():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda number, _: os.kill(child, number))
+        while (ended := os.wait())[0] != child:  # The container's orphans end up here, too.
+            pass
+        code = os.waitstatus_to_exitcode(ended[1])
+        os._exit(code if code >= 0 else 128 - code)
+    os.setsid()  # Or a terminal's Ctrl-C would arrive twice, which means "at once".
+
+
 def stop_when_input_closes() -> None:
     """A pipe from the parent closes however that dies. Nobody is left to wait for a long call."""
     pipe = os.dup(0)
@@ -93,4 +109,5 @@ def _exit(code: int) -> NoReturn:
     atexit._run_exitfuncs()
     sys.stdout.flush()
     sys.stderr.flush()
+    liveness.announce_exit(at_once=True)
     os._exit(code)

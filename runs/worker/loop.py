@@ -17,7 +17,7 @@ from runs.engine.calls.effect import evidence
 from runs.engine.executor import execute
 from runs.engine.passes import Pass
 from runs.lifecycle import admission
-from runs.system import connections, disk, liveness, wakeup
+from runs.system import connections, disk, lifeline, liveness, wakeup
 from runs.system.process import Process
 from runs.system.watchdog import watched
 from runs.worker import auto_resume, background_lookups, heartbeat, sweep
@@ -57,6 +57,8 @@ def _advance_one() -> bool:
         connections.close_broken()
         worker = liveness.worker_name()
         heartbeat.ensure_started()
+        if Process.slots:
+            lifeline.hold(worker, heartbeat.interval())
         run = auto_resume.claim_next(worker) or watched(lambda: lease.claim(worker))
         if run is None:
             return watched(
@@ -104,6 +106,7 @@ class Sweeper(threading.Thread):
         if lease.held_up:
             evidence.deliver()  # first, so that no resume finds these writes in doubt
             lease.hand_back_held_up()
+        lifeline.hold(liveness.worker_name(), heartbeat.interval())
         if time.monotonic() - self._announced_at >= heartbeat.interval():
             liveness.announce(liveness.worker_name(), slots=Process.slots or 1)
             self._announced_at = time.monotonic()

@@ -28,7 +28,7 @@ from runs.notices import delivery
 from runs.recovery import decisions
 from runs.schedules import scheduler
 from runs.system import liveness
-from runs.worker import auto_resume
+from runs.worker import auto_resume, lost_senders
 
 log = logging.getLogger(__name__)
 
@@ -125,6 +125,9 @@ def take_back_lapsed_leases() -> None:
     dead = Worker.objects.filter(dead_at__isnull=False).values("name")
     lapsed = Q(lease_until__lt=clock.now()) | Q(worker__in=dead)
     for_each_locked(Run.objects.filter(lapsed, state=State.RUNNING), take_back)
+
+
+periodic(every=2)(lost_senders.look_again)
 
 
 @periodic(every=1)

@@ -1,4 +1,4 @@
-"""Throwaway PostgreSQL and Redis servers, each with its own folder and loopback port.
+"""Throwaway PostgreSQL, PgBouncer and Redis servers, each with its own folder and loopback port.
 
 with Postgres(fsync=True) as postgres, Redis() as redis:
     environment = {"DATABASE_URL": postgres.create_database(), "REDIS_URL": redis.url}
@@ -159,6 +159,50 @@ class Postgres(Server):
         except psycopg.OperationalError:
             return False
         return self.folder.name in folder
+
+
+class PgBouncer(Server):
+    """Transaction pooling in front of every database of a `Postgres`."""
+
+    def __init__(self, postgres, *, pool_size=20):
+        self.postgres, self.pool_size = postgres, pool_size
+        super().__init__()
+
+    def database_url(self, name):
+        return f"postgres://postgres@127.0.0.1:{self.port}/{name}"
+
+    def in_front_of(self, url):
+        """The address of the same database through the pooler."""
+        return self.database_url(url.rpartition("/")[2])
+
+    def _find_program(self):
+        if found := shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin"):
+            return Path(found)
+        raise MissingProgram("PgBouncer is not installed (Debian: apt install pgbouncer).")
+
+    def _command(self):
+        settings = {
+            "listen_addr": "127.0.0.1",
+            "listen_port": self.port,
+            "unix_socket_dir": "",
+            "auth_type": "any",
+            "pool_mode": "transaction",
+            "default_pool_size": self.pool_size,
+            "max_client_conn": 500,
+            "server_login_retry": 1,
+            "log_connections": 0,
+            "log_disconnections": 0,
+        }
+        lines = ["[databases]", f"* = host=127.0.0.1 port={self.postgres.port} user=postgres"]
+        lines += ["[pgbouncer]", *(f"{key} = {value}" for key, value in settings.items())]
+        file = self.folder / "pgbouncer.ini"
+        file.write_text("\n".join(lines) + "\n")
+        file.chmod(0o644)
+        self.log.write_bytes(b"")  # `_answers` reads it.
+        return [self.program, file]
+
+    def _answers(self):
+        return "process up" in self.log.read_text()
 
 
 class Redis(Server):

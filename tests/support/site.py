@@ -139,7 +139,8 @@ class Site:
             with suppress(psycopg.OperationalError):
                 self._connection.execute("")
                 return self._connection
-        self._connection = psycopg.connect(self.env["DATABASE_URL"], autocommit=True)
+        url = self.env["DATABASE_URL"]  # It may be a pooler's, which keeps no prepared statement.
+        self._connection = psycopg.connect(url, autocommit=True, prepare_threshold=None)
         return self._connection
 
     def _popen(self, args, env, **streams):

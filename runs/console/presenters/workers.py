@@ -6,7 +6,7 @@ from typing import Any
 from runs.models import Run, Worker
 from runs.models.states import State
 from runs.search.query import visible
-from runs.system.liveness import is_dead
+from runs.system.lock_files import proves_death
 
 SHOWN = 200
 GONE_SHOWN = 20
@@ -40,4 +40,4 @@ def _status(worker: Worker, living: set[str]) -> str:
     """`living` is also what the notice "No worker is alive" goes by, so the two agree."""
     if worker.name in living:
         return "alive"
-    return "dead" if worker.dead_at or is_dead(worker.name) else "silent"
+    return "dead" if worker.dead_at or proves_death(worker.name) else "silent"

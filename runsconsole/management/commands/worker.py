@@ -38,6 +38,7 @@ class Command(ConsoleCommand):
                     f"and room for {counted(concurrency, 'run')} at a time.",
                 )
 
+        entry_point.leave_first_place()
         if options["with_parent"]:
             entry_point.stop_when_input_closes()
         entry_point.serve(concurrency, until_idle=options["until_idle"], ready=ready)

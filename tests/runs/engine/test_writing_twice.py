@@ -7,6 +7,7 @@ from ledger.common import clock
 from ledger.errors import Refused
 from ledger.models import AuditEvent, Effect
 from runs import testing
+from runs.models import Worker
 from runs.recovery import decisions
 from runs.system import liveness
 from runsconsole import ABSENT, NotSent, Rejected, effect
@@ -77,12 +78,12 @@ def test_trust_absent_resends_without_proof_of_death(engine, books):
 def test_a_free_lock_file_proves_that_the_sender_is_dead(engine):
     name = liveness.worker_name()
     liveness.notice_deaths()
-    assert liveness.deaths([name]) == {}
+    assert not Worker.objects.get(name=name).dead_at
 
     liveness.forget()
     liveness.notice_deaths()
 
-    assert name in liveness.deaths([name])
+    assert Worker.objects.get(name=name).dead_at
 
 
 @pytest.mark.parametrize("second", [NotSent("refused"), Rejected("no")])

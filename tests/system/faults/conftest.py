@@ -23,6 +23,19 @@ class Bench:
     def worker(self):
         return self.site.spawn("worker")
 
+    def container(self, **env):
+        """A worker with a data folder of its own."""
+        home = self.site.folder / f"container-{uuid.uuid4().hex[:6]}"
+        key = (self.site.home / "secret_key").read_text().strip()
+        own = {"RUNSCONSOLE_HOME": str(home), "RUNSCONSOLE_SECRET_KEY": key}
+        return self.site.spawn("worker", env=own | env)
+
+    def cut_connections(self):
+        self.site.query(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+            "WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        )
+
     def read(self, run_id, columns="state"):
         sql = f"SELECT {columns} FROM runsconsole_run WHERE id = %s"
         (row,) = self.site.query(sql, [uuid.UUID(str(run_id)).hex])

@@ -31,9 +31,10 @@ def test_a_step_three_leases_long_runs_once_though_a_new_worker_stands_by(site, 
 
 
 def test_a_frozen_worker_that_thaws_after_a_takeover_adds_no_step_and_no_write(
-    server_site, bench_on, receiver, doorstep
+    pooled_site, bench_on, receiver, doorstep
 ):
-    bench = bench_on(server_site, RUNSCONSOLE_LEASE_SECONDS=2, EFFECT_TIMEOUT=2)
+    """Behind PgBouncer, where no kill timer is set and a closed session proves nothing."""
+    bench = bench_on(pooled_site, RUNSCONSOLE_LEASE_SECONDS=2, EFFECT_TIMEOUT=2)
     in_step = receiver.hold_after_commit(when=lambda write: write.body == "read step")
     unsent = doorstep.hold_after_commit(when=lambda write: write.body == "unsent")
     sent = receiver.hold_after_commit(when=lambda write: write.body == "sent")
@@ -43,6 +44,7 @@ def test_a_frozen_worker_that_thaws_after_a_takeover_adds_no_step_and_no_write(
         gate.wait()
 
     frozen.send_signal(signal.SIGSTOP)
+    bench.cut_connections()
     bench.worker()
     bench.wait_for(runs["step"], "recovered")
     bench.wait_for(runs["sent"], "recovered")
@@ -56,7 +58,7 @@ def test_a_frozen_worker_that_thaws_after_a_takeover_adds_no_step_and_no_write(
     frozen.terminate()
     assert frozen.wait(60) == 0
     assert [body for body in bodies(receiver) if "read" not in body] == ["sent", "step", "unsent"]
-    reads = server_site.query("SELECT value FROM runsconsole_checkpoint WHERE name = 'Read'")
+    reads = pooled_site.query("SELECT value FROM runsconsole_checkpoint WHERE name = 'Read'")
     assert (len(reads), (str(in_step.write.id),) in reads) == (3, False)
 
 

@@ -10,7 +10,7 @@ from urllib.request import Request, urlopen
 
 from celery import current_app
 
-from runs.system import wakeup
+from runs.system import kill_timer, wakeup
 from runsconsole import ABSENT, effect, step, workflow
 
 URL = os.environ["RECEIVER"]
@@ -18,6 +18,8 @@ TIMEOUT = float(os.environ.get("EFFECT_TIMEOUT", "120"))
 
 if "DIE_AT_THE_DOORBELL" in os.environ:
     wakeup.notify = lambda: os.kill(os.getpid(), signal.SIGKILL)
+if "PAUSED_MACHINE" in os.environ:  # A paused virtual machine stops the kernel's timers too.
+    kill_timer._create = lambda: lambda at: None
 if seconds := os.environ.get("VISIBILITY_TIMEOUT"):
     current_app.conf.broker_transport_options["visibility_timeout"] = int(seconds)
 

@@ -111,8 +111,10 @@ def record(
 ) -> tuple[Effect, float, bool]:
     """Under the lock. Returns the effect, when "absent" counts, and whether it then is proof."""
     effect = evidence.current(run, key)
-    workers = {effect.attempts[n - 1]["worker"] for n in effect.open_attempts}
-    quiet_at, proof = resend_rules.quiet_at(effect.attempts, definition, liveness.deaths(workers))
+    senders = liveness.senders_of(effect.attempts)
+    quiet_at, proof = resend_rules.quiet_at(effect.attempts, definition, senders.over_at)
+    if not proof:
+        quiet_at = max(quiet_at, senders.news_by)
     if not effect.is_open or len(effect.attempts) != finding.attempts:
         return effect, quiet_at, proof
     if finding.answer == "found":

@@ -21,6 +21,7 @@ from runs.models import Run
 from runs.serialization import aftermath
 from runs.serialization.codec import codec_of
 from runs.system.event_loops import NotBegun
+from runs.system.kill_timer import timer
 
 
 @dataclass(slots=True)
@@ -132,13 +133,16 @@ def _call(write: Write, effect: Effect, number: int) -> tuple[Reply, BaseExcepti
         # Check the lease once more just before sending: this process may have been frozen.
         if clock.seconds() >= call.execution.lease_until:
             lease.confirm(call.execution)
-        if clock.seconds() >= attempt["deadline"]:
+        if not timer.begin(make, attempt["deadline"]):
             raise NotSent("The attempt's deadline passed before it could be sent.")
         sent = True
         return definition.fn(op, *write.args, **write.kwargs)
 
     def go() -> Any:
-        return invoke(call, definition.timeout, make, deadline=attempt["deadline"])
+        try:
+            return invoke(call, definition.timeout, make, deadline=attempt["deadline"])
+        finally:
+            timer.end(make)
 
     try:
         value = watch.during(go) if watch else go()
