@@ -29,6 +29,8 @@ def http_effect(
     next_page: NextPage | None = None,
     undo: str | None = None,
     undo_method: str = "DELETE",
+    undo_lookup: str | None = None,
+    undo_found: Found | None = None,
     headers: Mapping[str, str] | None = None,
     auth: str = "bearer",
     form: bool = False,
@@ -43,8 +45,9 @@ def http_effect(
 
     docs/ready-made-effects.md explains the options.
     """
-    _check(url, lookup, found, undo, relative=base_url is not None)
-    if next_page and not found:
+    addresses = {"url": url, "lookup": lookup, "undo": undo, "undo_lookup": undo_lookup}
+    _check(addresses, found, undo_found, relative=base_url is not None)
+    if next_page and not (found or undo_found):
         raise ValueError("next_page= turns the pages of a search, which needs found= too.")
     fit_once(options, "body", "credential")
     endpoint = Endpoint(client, dict(headers or {}), auth, form, base_url)
@@ -84,17 +87,43 @@ def http_effect(
             request = endpoint.request(undo_method, undo, values, credential)
             return deliver(op, endpoint.client, request, credential=credential)
 
+        if undo_lookup:
+            undone = Lookup(endpoint, undo_lookup, undo_found, next_page, quotes_key, write.timeout)
+
+            @take_back.verify
+            def look_up_undo(
+                op: Operation,
+                /,
+                body: Any = None,
+                *,
+                credential: Secret | None = None,
+                **values: Any,
+            ) -> Answer:
+                values["result"] = json_of(op.result)
+                return undone.find(replace(op, key=op.undoes), values, credential)
+
     return write
 
 
 def _check(
-    url: str, lookup: str | None, found: object, undo: str | None, *, relative: bool
+    addresses: Mapping[str, str | None], found: object, undo_found: object, *, relative: bool
 ) -> None:
-    for option, template in (("url", url), ("lookup", lookup), ("undo", undo)):
+    for option, template in addresses.items():
         if template is not None:
             check_template(option, template, relative=relative)
-    if lookup and not found and "{" not in lookup.partition("?")[0]:
+    for prefix, judge in (("", found), ("undo_", undo_found)):
+        lookup = addresses[f"{prefix}lookup"]
+        if lookup and not judge and "{" not in lookup.partition("?")[0]:
+            raise ValueError(
+                f"This {prefix}lookup is a search, which answers 200 whether or not the write "
+                f"happened. Give {prefix}found=, a function that tells from the reply, or put "
+                "{key} in the path."
+            )
+    undo_lookup = addresses["undo_lookup"]
+    if (undo_lookup and not addresses["undo"]) or (undo_found and not undo_lookup):
+        raise ValueError("undo_lookup= needs undo=, and undo_found= needs undo_lookup=.")
+    if undo_lookup and not undo_found and undo_lookup in (addresses["lookup"], addresses["undo"]):
         raise ValueError(
-            "This lookup is a search, which answers 200 whether or not the write happened. "
-            "Give found=, a function that tells from the reply, or put {key} in the path."
+            "A record at this undo_lookup may be the write's own, and so is no sign of its undo. "
+            "Give undo_found=, a function that tells from the reply."
         )

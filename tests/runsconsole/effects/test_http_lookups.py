@@ -177,6 +177,43 @@ def test_a_key_is_found_and_undone_whether_or_not_the_receiver_kept_its_quotes(w
     assert (web.seen[-1].method, unquote(web.seen[-1].path)) == ("DELETE", f"/c/{kept}")
 
 
+@pytest.mark.parametrize("address", ["/c/{key}", "/c/{result.id}"])
+def test_an_undo_is_looked_up_by_the_write_that_it_undoes(web, address):
+    status = "paid"
+    web.reply = lambda it: (
+        it.answer(200, {"id": "key-1", "status": status})
+        if it.path in ("/", "/c/key-1")
+        else it.answer(404, "")
+    )
+    write = http_effect(
+        "Charge",
+        url=web.url,
+        undo=web.url + address,
+        undo_lookup=web.url + address,
+        undo_found=lambda reply: reply.json()["status"] == "cancelled",
+        bare_key=True,
+    )
+    undo = operation("undo-1", undoes="key-1", result=write(operation()))
+
+    assert write.compensation.lookup(undo) is ABSENT
+    status = "cancelled"
+    assert write.compensation.lookup(undo).json()["status"] == "cancelled"
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"undo_lookup": "/c/{key}/refund"}, "needs undo="),
+        ({"undo": "/c/{key}", "undo_found": bool}, "needs undo_lookup="),
+        ({"undo": "/c/{key}", "undo_lookup": "/c/{key}"}, "no sign of its undo"),
+        ({"undo": "/c/{key}", "undo_lookup": "/refunds?of={key}"}, "Give undo_found="),
+    ],
+)
+def test_an_undos_lookup_that_could_mislead_is_refused(options, said):
+    with pytest.raises(ValueError, match=said):
+        http_effect("Charge", base_url=str, url="/c", **options)
+
+
 def test_a_receiver_that_allows_no_quotes_in_a_key_holds_nothing_under_one(web):
     web.reply = lambda handler: handler.answer(422 if "%22" in handler.path else 404, "")
     write = http_effect("Charge", url=web.url, lookup=web.url + "/c/{key}")
