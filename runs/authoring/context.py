@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, Literal, NoReturn, ParamSpec, TypeAlias, TypeVar, overload
 
@@ -21,6 +21,8 @@ R = TypeVar("R")
 T = TypeVar("T")
 
 ArtifactKind: TypeAlias = Literal["draft", "working", "deliverable"]
+When: TypeAlias = float | timedelta | datetime
+"""Seconds or a span from now, or a time with its zone."""
 Tolerance: TypeAlias = float | Decimal | Callable[[Any, Any], bool]
 
 
@@ -168,13 +170,11 @@ class Context(ABC):
         """Stop for typed input from an operator."""
 
     @abstractmethod
-    def sleep(self, name: str, seconds: float | timedelta) -> None:
+    def sleep(self, name: str, seconds: When) -> None:
         """Wait without holding a worker."""
 
     @abstractmethod
-    def wait_for(
-        self, name: str, timeout: float | timedelta | None = None, *, default: Any = NO_DEFAULT
-    ) -> Any:
+    def wait_for(self, name: str, timeout: When | None = None, *, default: Any = NO_DEFAULT) -> Any:
         """Return the data of the next signal of this name; on timeout, `default` or `TimedOut`."""
 
     @abstractmethod
@@ -182,7 +182,7 @@ class Context(ABC):
         self,
         name: str,
         *signals: str,
-        timeout: float | timedelta | None = None,
+        timeout: When | None = None,
         default: Any = NO_DEFAULT,
     ) -> tuple[str, Any]:
         """Return the name and data of the first of these signals to have arrived."""

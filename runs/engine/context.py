@@ -3,14 +3,13 @@
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
-from datetime import timedelta
 from decimal import Decimal
 from itertools import islice
 from typing import Any, NoReturn, TypeVar
 
 from ledger.common.text import clean
 from ledger.models import Checkpoint
-from runs.authoring.context import ArtifactKind, Context, Tolerance
+from runs.authoring.context import ArtifactKind, Context, Tolerance, When
 from runs.authoring.effects import EffectDefinition
 from runs.authoring.errors import Failed, FailureKind, TimedOut, Trouble, WorkflowMistake
 from runs.authoring.results import Artifact, Results, Verdict
@@ -301,12 +300,10 @@ class LiveContext(Context):
         answer: T = self._do(name, Kind.ASK, lambda call: ask.ask(call, schema, prompt))
         return answer
 
-    def sleep(self, name: str, seconds: float | timedelta) -> None:
+    def sleep(self, name: str, seconds: When) -> None:
         self._unconditional._do(name, Kind.SLEEP, lambda call: waits.sleep(call, seconds))
 
-    def wait_for(
-        self, name: str, timeout: float | timedelta | None = None, *, default: Any = NO_DEFAULT
-    ) -> Any:
+    def wait_for(self, name: str, timeout: When | None = None, *, default: Any = NO_DEFAULT) -> Any:
         return self._unconditional._do(
             name, Kind.SIGNAL, lambda call: waits.wait_for(call, timeout, default)
         )
@@ -315,7 +312,7 @@ class LiveContext(Context):
         self,
         name: str,
         *signals: str,
-        timeout: float | timedelta | None = None,
+        timeout: When | None = None,
         default: Any = NO_DEFAULT,
     ) -> tuple[str, Any]:
         first: tuple[str, Any] = self._unconditional._do(

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from ledger.common import clock
 from ledger.common.text import clean
 from ledger.models import Blocker, Checkpoint, Signal
 from ledger.paths import MAX_NAME
+from runs.authoring.context import When
 from runs.authoring.errors import TimedOut, WorkflowMistake
 from runs.authoring.steps import NO_DEFAULT
 from runs.engine.call import Call
@@ -21,7 +22,7 @@ MAX_SECONDS = 100 * 365 * 86400
 _TIMED_OUT = ""
 
 
-def sleep(call: Call, seconds: float | timedelta) -> None:
+def sleep(call: Call, seconds: When) -> None:
     wake = _due(call, seconds)
     if clock.seconds() < wake and not call.scope.finished:
         at = clock.at(wake)
@@ -31,29 +32,33 @@ def sleep(call: Call, seconds: float | timedelta) -> None:
         call.scope.moved_on()
 
 
-def _due(call: Call, seconds: float | timedelta) -> float:
+def _due(call: Call, seconds: When) -> float:
     """The time that was set when the call was first reached."""
     if saved := call.execution.journal.checkpoints.get(call.path):
         return float(saved.value)
-    if isinstance(seconds, timedelta):
+    at = None
+    if isinstance(seconds, datetime):
+        if seconds.utcoffset() is None:
+            raise WorkflowMistake(f"{call.name} needs a time with its time zone.")
+        at = seconds.timestamp()
+        seconds = at - clock.seconds()
+    elif isinstance(seconds, timedelta):
         seconds = seconds.total_seconds()
     if not isinstance(seconds, int | float) or not seconds <= MAX_SECONDS:
         raise WorkflowMistake(f"{call.name} needs a number of seconds, of at most 100 years.")
     assume.before_new_work(call.scope)
-    wake = clock.seconds() + max(seconds, 0)
+    wake = at if at and seconds > 0 else clock.seconds() + max(seconds, 0)
     call.record(json.dumps(wake))
     return wake
 
 
-def wait_for(call: Call, timeout: float | timedelta | None, default: Any) -> Any:
+def wait_for(call: Call, timeout: When | None, default: Any) -> Any:
     if stored := _signal(call, [call.given_name], timeout):
         return call.value_of(stored, UNTYPED)
     return _timed_out(call, [call.given_name], default)
 
 
-def wait_any(
-    call: Call, names: Sequence[str], timeout: float | timedelta | None, default: Any
-) -> Any:
+def wait_any(call: Call, names: Sequence[str], timeout: When | None, default: Any) -> Any:
     if not names or not all(isinstance(n, str) and n and n == clean(n, MAX_NAME) for n in names):
         raise WorkflowMistake(
             "run.wait_any takes its own name, and then those of the signals, as in "
@@ -71,7 +76,7 @@ def _timed_out(call: Call, names: Sequence[str], default: Any) -> Any:
     raise TimedOut(f"The signal {' or '.join(names)} did not come in time.", call.path)
 
 
-def _signal(call: Call, names: Sequence[str], timeout: float | timedelta | None) -> str:
+def _signal(call: Call, names: Sequence[str], timeout: When | None) -> str:
     """The call's record: the signal's data, or for `wait_any` a list of its name and data."""
     if saved := call.execution.journal.checkpoints.get(call.path):
         call.reuse(saved)
@@ -79,7 +84,7 @@ def _signal(call: Call, names: Sequence[str], timeout: float | timedelta | None)
     return _receive(call, names, timeout)
 
 
-def _receive(call: Call, names: Sequence[str], timeout: float | timedelta | None) -> str:
+def _receive(call: Call, names: Sequence[str], timeout: When | None) -> str:
     deadline, of_several = None, call.kind == Checkpoint.Kind.ANY_SIGNAL
     if timeout is not None:
         name = f"The time limit of {call.name}"

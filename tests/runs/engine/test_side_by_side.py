@@ -1,6 +1,7 @@
 """`run.gather` and `run.wait_any`."""
 
 import threading
+from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 
 import pytest
@@ -170,6 +171,19 @@ def test_wait_any_times_out_as_wait_for_does(engine):
     engine.recover(run, "retry")
     send_signal(run.pk, "d")
     assert readable(engine.settle(run).result) == [0, ["d", None]]
+
+
+def test_a_wait_can_end_at_a_time(engine):
+    due = datetime.now(timezone(timedelta(hours=5))) + timedelta(days=31)
+
+    def flow(run):
+        run.sleep("Until last year", due - timedelta(days=400))
+        run.wait_any("News", "a", "b", timeout=due, default=None)
+        run.sleep("Until somewhere's noon", due.replace(tzinfo=None))
+
+    run = engine.play(flow)
+    assert (run.state, run.due_at) == ("waiting", due)
+    assert "with its time zone" in engine.after(31 * 86400 + 60, run).summary
 
 
 def test_wait_any_needs_the_names_of_signals(engine):
