@@ -58,6 +58,7 @@ def _recover(entry: BulkEntry, run: Run) -> None:
     receipt = service.recover(run.pk, request, entry.bulk.requested_by)
     if previews.scope_of(receipt.option) != seen["scope"]:
         raise Refused("The action's tier or scope has changed since the preview.")
+    entry.run = receipt.run  # It may have continued as a new one.
     if receipt.approval:
         entry.state, entry.approval = State.ASKED, receipt.approval
         entry.save()

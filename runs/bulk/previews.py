@@ -34,7 +34,7 @@ def scope_of(option: Option) -> str:
 
 def plan(entry: BulkEntry) -> None:
     """The caller holds the entry's lock."""
-    run = Run.objects.get(pk=entry.run_id)
+    run = service.target(Run.objects.get(pk=entry.run_id), entry.action)
     if entry.action == offers.RECOMMENDED and (parts := _by_cause(entry, run)):
         _replace(entry, parts, entry.action)
         return

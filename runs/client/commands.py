@@ -80,7 +80,7 @@ def preview(
     """What an action would keep, redo and lose, or why it is not possible. Nothing changes."""
     found, request = run_for(run, user), Request(action, step=step, items=_keys(items))
     service.check(request)
-    option = service.options(found, request)[action]
+    option = service.options(service.target(found, action), request)[action]
     why_not = option.why_not or None
     return {**serializers.action(option), "available": option.available, "why_not": why_not}
 

@@ -193,7 +193,7 @@ class LiveContext(Context):
 
     def gather(self, name: str, /, **branches: Callable[[Context], Any]) -> dict[str, Any]:
         def context_of(scope: Scope) -> Context:
-            return LiveContext(scope, self._narrowing)
+            return LiveContext(scope, self._narrowing, self._catches)
 
         return self._do(name, "batch", lambda call: gather.gather(call, branches, context_of))
 

@@ -101,10 +101,15 @@ def _name_changes(
         changes.name_changes(context.run, option, reach, only)
 
 
+def target(run: Run, action: str) -> Run:
+    """The run that this action would change: of a chain of turns, perhaps the current one."""
+    return turns.current(run) if action in _OF_A_WHOLE_CHAIN else run
+
+
 def recover(run_id: UUID | str, request: Request, user: Any) -> Receipt:
     """Take an action or, at tier 3, ask for it. A refusal changes nothing."""
     check(request)
-    follows = request.action in _OF_A_WHOLE_CHAIN and not request.token
+    follows = request.action in _OF_A_WHOLE_CHAIN
     with (turns.locked_current if follows else locked)(run_id) as run:
         roles.require(user, Role.OPERATOR, run.workflow, f"{request.action} a run")
         context = prepare(run, request, user)

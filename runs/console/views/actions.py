@@ -35,7 +35,7 @@ CHECKPOINTS = 200
 def action(request: PageRequest, run_id: UUID, name: str) -> HttpResponse:
     posted = request.POST if request.method == "POST" else None
     run = request.visitor.run(run_id, Role.VIEWER if posted is None else Role.OPERATOR)
-    shown = _asked(request.GET, name)
+    run, shown = service.target(run, name), _asked(request.GET, name)
     asked = replace(shown, step=posted.get("step", shown.step)) if posted else shown
     service.check(asked)
     option = service.options(run, asked)[name]

@@ -65,7 +65,7 @@ class Command(ConsoleCommand):
 
     def _preview(self, run: Run, request: Request) -> None:
         service.check(request)
-        option = service.options(run, request)[request.action]
+        option = service.options(service.target(run, request.action), request)[request.action]
         if not option.available:
             raise Refused(f"{option.name} is not possible: {option.why_not}")
         parts = {"Kept": option.kept, "Redone": option.redone, "Lost": option.lost}
