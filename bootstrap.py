@@ -2,6 +2,7 @@
 """Set up .venv from the lock file, then run something in it. Needs only Python 3.11 or newer.
 
 python3 bootstrap.py demo [OPTIONS]         the console, with example runs
+python3 bootstrap.py shop [OPTIONS]         the example shop, with the console embedded
 python3 bootstrap.py test [PYTEST OPTIONS]  the tests, on SQLite and then on PostgreSQL
 python3 bootstrap.py lint                   ruff, mypy and import-linter
 python3 bootstrap.py bench [OPTIONS]        the benchmark against DBOS, LangGraph and Temporal
@@ -27,7 +28,11 @@ PRIVATE_UV = ROOT / ".uv"
 OLDEST_PYTHON = (3, 11)
 OLDEST_UV = (0, 8)
 NO_TESTS_SELECTED = 5
-ALSO_NEEDS = {"demo": ("--extra", "demo"), "bench": ("--group", "peers")}
+ALSO_NEEDS = {
+    "demo": ("--extra", "demo"),
+    "bench": ("--group", "peers"),
+    "shop": ("--group", "shop"),
+}
 
 
 def program(environment: Path, name: str) -> str:
@@ -156,6 +161,9 @@ def main(arguments: list[str]) -> int:
     if arguments[0] == "campaign":
         os.chdir(ROOT)
         command = [program(venv, "python"), "-m", *arguments]
+    if arguments[0] == "shop":
+        manage = str(ROOT / "examples" / "shop" / "manage.py")
+        command = [program(venv, "python"), manage, "serve", *arguments[1:]]
     if os.name != "nt":
         # Become the command, so that signals sent to this process reach it.
         os.execv(command[0], command)  # noqa: S606

@@ -13,6 +13,6 @@ book_parcel = http_effect(
     lookup="/parcels/{key}",
     undo="/parcels/{key}",
     undo_lookup="/parcels/{key}",
-    undo_found=lambda reply: reply.json()["recalled"],
+    undo_found=lambda reply: reply.json()["recalled"] > 0,
     timeout=10,
 )

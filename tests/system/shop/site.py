@@ -22,6 +22,7 @@ class Shop(Host):
             ports = {name: free_port() for name in ("PORT", "STRIPE_PORT", "CARRIER_PORT")}
         self.env |= {f"SHOP_{name}": str(port) for name, port in ports.items()}
         self.env |= {"SHOP_DATA": str(self.home), "SHOP_DATABASE_URL": database_url or ""}
+        self.data, self.home = self.home, self.home / "runsconsole"
         self.url, self.stripe_url, self.carrier_url = (
             f"http://127.0.0.1:{port}" for port in ports.values()
         )
@@ -31,7 +32,7 @@ class Shop(Host):
 
     @property
     def sqlite_file(self):
-        return self.home / "db.sqlite3"
+        return self.data / "db.sqlite3"
 
     def manage(self, *arguments, **options):
         return self.cli(MANAGE, *arguments, **options)
@@ -47,7 +48,7 @@ class Shop(Host):
         return [int(pid) for pid in re.findall(r"process (\d+)\.", self.server.log.read_text())]
 
     def webhook(self, **event):
-        body, secret = json.dumps(event).encode(), (self.home / "carrier-secret").read_bytes()
+        body, secret = json.dumps(event).encode(), (self.data / "carrier-secret").read_bytes()
         signed = {"Signature": hmac.new(secret, body, "sha256").hexdigest()}
         return self.http.post("/webhooks/carrier/", content=body, headers=signed)
 

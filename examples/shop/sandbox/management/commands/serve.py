@@ -39,8 +39,9 @@ class Command(BaseCommand):
             f"Carrier:  {settings.CARRIER_URL}/\n"
             f"Password: {settings.SANDBOX_PASSWORD}"
         )
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, signal.default_int_handler)
+        for number in signal.Signals:
+            if number.name in ("SIGINT", "SIGTERM", "SIGHUP"):
+                signal.signal(number, signal.default_int_handler)
         stopping = threading.Event()
         with ThreadPoolExecutor(workers) as keepers:
             try:
