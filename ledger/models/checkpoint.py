@@ -1,8 +1,10 @@
 from typing import Self
 
 from django.db import models
-from django.db.models.functions import RowNumber
+from django.db.models.functions import Concat, RowNumber
 
+from ledger import paths
+from ledger.models.blocker import Blocker
 from ledger.models.querysets import CURRENT, CallQuerySet
 from ledger.models.root import Call
 
@@ -14,6 +16,22 @@ class CheckpointQuerySet(CallQuerySet["Checkpoint"]):
     def children(self) -> Self:
         """Each holds the id of the run that it started."""
         return self.of_kind(Checkpoint.Kind.CHILD)
+
+    def finished_calls(self) -> Self:
+        """Without those that hold an exception, or an undo that is still under way."""
+        kind = Checkpoint.Kind
+        return self.exclude(kind__in=(kind.FAILED, kind.CANCELLED, kind.UNDOING))
+
+    def handled_failures(self) -> Self:
+        """The `Failed` that the workflow was given, but for one that it let out and stopped at."""
+        stops = Blocker.objects.filter(
+            ledger=models.OuterRef("ledger"), scope=models.OuterRef("scope")
+        ).alias(record=Concat("path", models.Value(paths.FAILED), output_field=models.TextField()))
+        failures = self.current().of_kind(Checkpoint.Kind.FAILED)
+        return failures.filter(
+            ~models.Exists(stops.filter(record=models.OuterRef("path"))),
+            path__endswith=paths.FAILED,
+        )
 
     def published(self) -> Self:
         """The latest value of each name. The name is in `arguments`."""

@@ -135,6 +135,9 @@ class Effect(Call):
     accepted_digest = models.CharField(max_length=32, default="")
     lookup_due_at = models.DateTimeField(null=True)
 
+    handled = False
+    """For pages, where `mark_handled` sets it: it failed, and the workflow caught that."""
+
     objects = EffectQuerySet.as_manager()
 
     class Meta:

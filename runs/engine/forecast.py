@@ -72,6 +72,10 @@ def _at_stop(scope: Scope, blocker: Blocker | None) -> Iterator[Forecast]:
         names = listing(group[-1] for group in ahead)
         message = f"New work comes before the recorded {names}, which it must still reach."
         yield Forecast("cannot tell", scope.key, message, scope.path)
+    elif scope.owed:
+        names = listing(scope.owed.values())
+        message = f"New work comes before the recorded undo of {names}, which it must still reach."
+        yield Forecast("cannot tell", scope.key, message, scope.path)
 
 
 def _at_writes(execution: DryPass) -> Iterator[Forecast]:

@@ -47,6 +47,8 @@ def handoff(run: Run, user: Any = None) -> schema.Handoff:
         return [view(row) for row in rows[:LISTED]]
 
     calls = Checkpoint.objects.of(run).current().defer("value", "arguments", "basis")
+    steps = calls.top_level().finished_calls().order_by("-seq")
+    handled = Checkpoint.objects.of(run).handled_failures().order_by("seq")
     writes = Effect.objects.of(run)
     blockers = Blocker.objects.of(run).reached().defer("traceback")
     blockers = blockers.order_by(_first(Q(state__in=Blocker.STUCK)), "scope")
@@ -72,6 +74,7 @@ def handoff(run: Run, user: Any = None) -> schema.Handoff:
         "input": readable(run.input),
         "result": None if run.rolling_back else readable(run.result or None),
         "rolled_back": run.rolling_back,
+        "cancelled": bool(run.cancel_note),
         "caveats": [each.text for each in caveats.of_run()],
         "started_by": serializers.name_of(run.started_by),
         "owner": serializers.name_of(run.owner),
@@ -89,8 +92,8 @@ def handoff(run: Run, user: Any = None) -> schema.Handoff:
         "worker_alive": worker_alive,
         "stalled": stalled,
         "blockers": listed("blockers", blockers, serializers.blocker),
-        "last_checkpoint": _last_checkpoint(calls, writes),
-        "steps": listed("steps", calls.top_level().order_by("-seq"), serializers.checkpoint)[::-1],
+        "last_checkpoint": _last_checkpoint(calls.finished_calls(), writes),
+        "steps": listed("steps", steps, serializers.checkpoint)[::-1],
         "ledger": progress.item_counts(run),
         "batches": listed("batches", Batch.objects.of(run).order_by("pk"), _batch),
         "skipped_items": [serializers.item(i) for i in items.in_state(Item.State.SKIPPED)[:LISTED]],
@@ -98,6 +101,7 @@ def handoff(run: Run, user: Any = None) -> schema.Handoff:
         "effects": effects[:LISTED],
         "effects_in_doubt": listed("effects_in_doubt", in_doubt, serializers.effect),
         "already_made": listed("already_made", adopted, serializers.adoption),
+        "handled": listed("handled", handled, serializers.handled),
         "gaps": listed("gaps", Waiver.objects.of(run).gaps(), serializers.gap),
         "approvals": listed("approvals", approvals, serializers.approval),
         "assumptions": listed("assumptions", assumed, serializers.assumption),

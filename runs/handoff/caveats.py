@@ -61,6 +61,9 @@ class Caveats:
     def of_run(self) -> list[Caveat]:
         ended = self.run.ended_at
         later = [each for each in self._reversed if ended and _affects(each, ended)]
+        if self.run.cancel_note and not (ended or self.run.rolling_back):
+            text = f"{self.run.cancel_note} It ends once its code has cleaned up."
+            later.append(Caveat("Cancelling", text))
         return [*self._replaced, *later, *self._frozen, *self._left_out_of_run]
 
     def of(self, artifact: Artifact) -> Standing:

@@ -67,6 +67,16 @@ class CheckpointView(TypedDict):
     at: str
 
 
+class HandledView(TypedDict):
+    """A call that raised `Failed` in the workflow. `kind` and `reason` are the exception's."""
+
+    name: str
+    item: str | None
+    kind: str
+    reason: str
+    at: str
+
+
 class EffectCounts(TypedDict):
     """The writes of one label. One that was undone counts as that alone, and tries count once."""
 
@@ -206,6 +216,7 @@ class Totals(TypedDict):
     effects: int
     effects_in_doubt: int
     already_made: int
+    handled: int
     gaps: int
     approvals: int
     assumptions: int
@@ -224,6 +235,8 @@ class Handoff(RunBrief):
     """Null once the run is rolled back."""
     rolled_back: bool
     """A rollback has begun. `state` says whether it is over."""
+    cancelled: bool
+    """A person has cancelled it, or a run above it. `state` says whether it has ended."""
     caveats: list[str]
     """What no longer holds of its work, or was left out of it."""
     started_by: str | None
@@ -256,6 +269,7 @@ class Handoff(RunBrief):
     effects: list[EffectCounts]
     effects_in_doubt: list[EffectView]
     already_made: list[AdoptionView]
+    handled: list[HandledView]
     gaps: list[GapView]
     """The calls of the code that a person has left unmade, apart from skipped items."""
     approvals: list[ApprovalView]

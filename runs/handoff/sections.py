@@ -138,6 +138,9 @@ def _done(run: Handoff) -> Iterator[str]:
         by = f" by {each['skipped_by']}" if each["skipped_by"] else ""
         yield f"Skipped {each['key']}{by}: {each['reason']}"
     yield from _more(run["ledger"]["skipped"], len(run["skipped_items"]))
+    for failure in run["handled"]:
+        yield f"Failed, and handled: {_of(failure['name'], failure['item'])}. {failure['reason']}"
+    yield from _more(run["totals"]["handled"], len(run["handled"]))
     yield from (f"Left unmade by {each['left_by']}: {each['what']}." for each in run["gaps"])
     yield from _more(run["totals"]["gaps"], len(run["gaps"]))
     for budget in run["budgets"]:

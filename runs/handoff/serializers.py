@@ -1,5 +1,6 @@
 """Single rows as plain JSON."""
 
+import json
 from datetime import datetime
 from itertools import islice
 from typing import Any, cast
@@ -83,6 +84,17 @@ def change_count(row: Blocker) -> int:
 def checkpoint(row: Checkpoint | Effect) -> schema.CheckpointView:
     kind = row.kind if isinstance(row, Checkpoint) else "effect"
     return {"name": row.name, "item": row.item_key or None, "kind": kind, "at": row.at.isoformat()}
+
+
+def handled(row: Checkpoint) -> schema.HandledView:
+    failure = json.loads(row.value)
+    return {
+        "name": row.name,
+        "item": row.item_key or None,
+        "kind": failure["kind"],
+        "reason": failure["reason"],
+        "at": row.at.isoformat(),
+    }
 
 
 def item(row: Item) -> schema.ItemView:

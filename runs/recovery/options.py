@@ -113,6 +113,17 @@ def all_that_is_done(facts: Facts) -> list[str]:
     return lines + writes_made(facts)
 
 
+def going_on(facts: Facts, summary: str, redone: str) -> Option:
+    """For an action that makes a stopped call again, and with it any saga that it brought down."""
+    if not any(each.is_stuck and each.detail.get("saga") for each in facts.stopped):
+        return Option(summary, kept=all_that_is_done(facts), redone=[redone])
+    return Option(
+        summary,
+        kept=["All that is recorded outside the saga.", *writes_made(facts)],
+        redone=["The whole saga: its steps, waits and children, and the writes that it undid."],
+    )
+
+
 def writes_made(facts: Facts) -> list[str]:
     made = f"{counted(facts.happened, 'write')} already made; none is sent again."
     return [made] if facts.happened else []

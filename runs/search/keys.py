@@ -14,6 +14,7 @@ from ledger.models.item import ItemQuerySet
 from ledger.models.querysets import EntryQuerySet
 from runs.models import Run
 from runs.search.matching import holds
+from runs.search.records import mark_handled
 
 Rows = TypeVar("Rows", bound=EntryQuerySet[Any])
 SHOWN = 10
@@ -113,7 +114,7 @@ def _within(rows: Rows, scopes: Collection[tuple[int, str]]) -> Rows:
 
 
 def attach(found: list[Finding]) -> None:
-    """Give each item its blocker and its writes, in two queries."""
+    """Give each item its blocker and its writes."""
     by_scope = _by_scope(found)
     for blocker in _within(Blocker.objects.all(), by_scope).defer("detail", "traceback"):
         if finding := by_scope.get((blocker.ledger_id, blocker.scope)):
@@ -123,3 +124,4 @@ def attach(found: list[Finding]) -> None:
     for write in writes.order_by("seq"):
         if finding := by_scope.get((write.ledger_id, write.scope)):
             finding.writes.append(write)
+    mark_handled(write for each in found for write in each.writes)

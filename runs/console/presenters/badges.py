@@ -24,7 +24,7 @@ def tone(word: str) -> str:
 
 class Badge(NamedTuple):
     phase: str
-    """The run's state or, while it is running, "stalled", "pausing" or "rolling_back"."""
+    """The run's state or, while it is running, a word such as "stalled" or "pausing"."""
     word: str
     tone: str
 
@@ -38,4 +38,6 @@ def shown_state(run: Run, workers: Collection[str]) -> Badge:
             return Badge("pausing", "Pausing", "idle")
         if run.rolling_back:
             return Badge("rolling_back", "Rolling back", "busy")
+        if run.cancel_note:
+            return Badge("cancelling", "Cancelling", "busy")
     return Badge(run.state, State(run.state).label, tone(run.state))

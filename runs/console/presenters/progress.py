@@ -39,7 +39,7 @@ def batches(run: Run) -> First:
 
 
 def last_checkpoint(run: Run) -> Checkpoint | Effect | None:
-    step = Checkpoint.objects.of(run).current()
+    step = Checkpoint.objects.of(run).current().finished_calls()
     write = Effect.objects.of(run).current().happened()
     latest = [rows.only(*_CALL).order_by("-seq").first() for rows in (step, write)]
     return max(filter(None, latest), key=lambda call: call.seq, default=None)
@@ -61,6 +61,8 @@ def steps(
     standing_at = stop.first()
     # A timer or a child is recorded when it begins, so it is not done while the run waits for it.
     calls = calls.exclude(path=standing_at.path if standing_at else "").exclude(kind="child")
+    if standing_at:  # A failure that has left the workflow was not handled.
+        calls = calls.exclude(path=standing_at.path + paths.FAILED)
     calls = calls.exclude(kind=Checkpoint.Kind.SPEND)  # The budgets have their own panel.
     agents = _agents(run)
     listed = calls.exclude(name__regex=names.bookkeeping(agents)) if agents else calls
@@ -102,6 +104,8 @@ def _agents(run: Run) -> list[str]:
 
 def _of_checkpoint(run: Run, row: Checkpoint, *, sent_back: bool) -> Step:
     note = f"by {row.supplied_by}" if row.supplied_by else ""
+    if row.kind in Checkpoint.HANDLED:
+        return Step(row.name, row.get_kind_display(), "idle", row.at)
     if sent_back:
         return Step(row.name, "Sent back", "warn", row.at, note)
     if run.rolling_back and row.kind in (Checkpoint.Kind.ARTIFACT, Checkpoint.Kind.RESULT):

@@ -17,6 +17,7 @@ _SAYINGS = {
     "queued": ("Waiting for a worker", "The next free worker takes it."),
     "running": ("A worker is advancing it", ""),
     "rolling_back": ("Its writes are being undone", "The newest goes first."),
+    "cancelling": ("It is being cancelled", "The call under way is finished first."),
     "pausing": ("It stops at the next checkpoint", "The call under way is finished first."),
     "stalled": (
         "Its worker has died or stopped answering",
@@ -63,6 +64,8 @@ def _ending(run: Run, caveats: Caveats) -> str:
         return "It was restarted as a new run"
     if run.rolling_back:  # It has a next action only if a write is still in place.
         return "It was rolled back in part" if run.next_action else "It was rolled back"
+    if run.cancel_note:
+        return "It was cancelled"
     words = {each.word for each in caveats.of_run()}
     if run.state in (State.COMPLETED, State.RECOVERED):
         if "Partly undone" in words:

@@ -27,7 +27,25 @@ def trouble_in(scope: Scope, error: BaseException | None) -> Trouble | None:
         return FailClosed(str(error))
     if isinstance(error, Hold | NeedsApproval) and scope.cancel_reason:
         return Cancelled(scope.cancel_reason)  # The code's own way to wait for a person.
-    return error if isinstance(error, Failed | TimedOut | Cancelled | FailClosed) else None
+    if isinstance(error, Failed | TimedOut | Cancelled | FailClosed):
+        return error
+    if isinstance(error, Exception) and scope.cancel_reason and _had_stopped_here(scope):
+        return Cancelled(scope.cancel_reason)
+    return None
+
+
+def _had_stopped_here(scope: Scope) -> bool:
+    """Whether the scope stood at an error in its own code, past all that it has on record.
+
+    Code that fails earlier would end a cancelled run without the clean-up that its writes need.
+    """
+    stop = scope.standing_blocker
+    return bool(stop and stop.path == own_path(scope)) and not scope.is_behind_its_record()
+
+
+def own_path(scope: Scope) -> str:
+    """Stands for the scope's own code, between its calls."""
+    return f"{scope.path}/~self" if scope.path else "~self"
 
 
 def is_final(scope: Scope, error: Trouble) -> bool:
@@ -71,7 +89,7 @@ def check_undos_reached(scope: Scope) -> None:
 
 def stop_at_lost_undo(scope: Scope, lost: Mapping[str, str]) -> ScopeSuspended:
     """`lost` has the name of a write, by the path of the record of its undo."""
-    at = Call(scope, f"{scope.path}/~self" if scope.path else "~self", "The workflow", "")
+    at = Call(scope, own_path(scope), "The workflow", "")
     message = (
         f"The workflow has undone {listing(sorted(set(lost.values())))}, and its code now goes on "
         "as if that stood. A retry makes what was undone again."

@@ -83,10 +83,8 @@ def _instead_of(itself: Call, error: BaseException) -> BaseException:
 
 
 def _itself(scope: Scope) -> Call:
-    """Stands for the scope's own code, between its calls."""
-    path = f"{scope.path}/~self" if scope.path else "~self"
     name = "The item" if scope.parent else "The workflow"
-    return Call(scope, path, name, Checkpoint.Kind.REVIEW)
+    return Call(scope, escapes.own_path(scope), name, Checkpoint.Kind.REVIEW)
 
 
 def is_unchanged(scope: Scope, blocker: Blocker | None) -> bool:

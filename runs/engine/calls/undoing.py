@@ -114,7 +114,9 @@ def undo_calls(scope: Scope, calls: Mapping[str, str]) -> str:
         below = [each for run in runs for each in effects_of(run)]
         every = [*writes.effects, *below]
         undone = count_undone(rows.current() for rows in every)  # Not those of an earlier try.
-        return f"{counted(undone, 'write')} undone. {what_is_left(every)}"
+        # "Nothing is left" would be read as said of the whole run.
+        left = what_is_left(every, if_none="")
+        return f"{counted(undone, 'write')} undone. {left}".strip()
 
     return read(describe)
 
@@ -142,13 +144,15 @@ def count_undone(effects: Iterable[EffectQuerySet]) -> int:
     return sum(rows.undone().count() for rows in effects)
 
 
-def what_is_left(effects: Iterable[EffectQuerySet]) -> str:
+def what_is_left(
+    effects: Iterable[EffectQuerySet], if_none: str = "Nothing is left in place."
+) -> str:
     count, first = 0, list[str]()
     for rows in effects:
         left = rows.standing().order_by("ledger", "-seq")
         count += left.count()
         first += map(str, left[:NAMED])
-    return f"Still in place: {listing(first, count)}." if count else "Nothing is left in place."
+    return f"Still in place: {listing(first, count)}." if count else if_none
 
 
 class _Found(NamedTuple):

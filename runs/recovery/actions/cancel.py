@@ -1,7 +1,9 @@
 """Asks the workflow to stop, and lets it clean up first."""
 
-from ledger.common.text import clean, counted
+from ledger.common.text import clean, counted, listing
+from ledger.models import Assumption
 from runs.lifecycle import cancelling
+from runs.recovery import queries
 from runs.recovery.actions.base import Action
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
@@ -32,6 +34,8 @@ class Cancel(Action):
             for label, count, can in writes
             if can
         ]
+        if facts.drifted:
+            lost.append(f"The change of {listing(facts.drifted)}: the clean-up ignores it.")
         first = " Writes in doubt are settled first." if facts.unknown else ""
         return Option(
             "Tells the workflow to stop at its wait or next call. It cleans up as its code says, "
@@ -47,4 +51,5 @@ class Cancel(Action):
         reason = context.request.reason.strip()
         stop = "" if reason.endswith((".", "!", "?")) else "."
         note = clean(f"{context.by} cancelled it. Reason: {reason}{stop}", 1500)
+        queries.drifted(context.run, context.selected).update(state=Assumption.State.FROZEN)
         cancelling.cancel(context.run, context.user, note)

@@ -9,7 +9,14 @@ from runs.recovery.actions.base import Action
 from runs.recovery.changes import Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
-from runs.recovery.options import Option, Request, Unavailable, all_that_is_done, need_open
+from runs.recovery.options import (
+    Option,
+    Request,
+    Unavailable,
+    all_that_is_done,
+    going_on,
+    need_open,
+)
 
 IN_DOUBT = "A write may have happened. Look it up, confirm it, or ask to repeat it."
 
@@ -30,11 +37,12 @@ class Resume(Action):
             raise Unavailable(
                 f"The run is {State(facts.state).label.lower()}, and needs no resume."
             )
-        return Option(
-            "The same run goes on from its last safe checkpoint, once its assumptions are checked.",
-            kept=all_that_is_done(facts),
-            redone=[] if facts.state == State.PAUSED else ["Only the call that it stopped at."],
+        summary = (
+            "The same run goes on from its last safe checkpoint, once its assumptions are checked."
         )
+        if facts.state == State.PAUSED:
+            return Option(summary, kept=all_that_is_done(facts))
+        return going_on(facts, summary, "Only the call that it stopped at.")
 
     def reach(self, context: ActionContext) -> Reach:
         paused = context.run.pause_asked or context.run.state == State.PAUSED

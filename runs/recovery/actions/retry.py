@@ -11,7 +11,7 @@ from runs.recovery.actions.resume import IN_DOUBT
 from runs.recovery.changes import Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
-from runs.recovery.options import Option, Request, Unavailable, all_that_is_done, need_open
+from runs.recovery.options import Option, Request, Unavailable, going_on, need_open
 
 
 class Retry(Action):
@@ -26,7 +26,7 @@ class Retry(Action):
         summary = "Tries again now what failed."
         if facts.stuck_on({Cause.APPROVAL_REJECTED, Cause.APPROVAL_EXPIRED}):
             summary += " Where an approval was refused or has expired, it asks the reviewers again."
-        return Option(summary, kept=all_that_is_done(facts), redone=["Only what had failed."])
+        return going_on(facts, summary, "Only what had failed.")
 
     def reach(self, context: ActionContext) -> Reach:
         return Reach().releasing(_failed(context))

@@ -9,9 +9,13 @@ from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 from celery import current_app
+from django.contrib.sessions.models import Session
+from django.db import transaction
+from django.utils import timezone
+from django.utils.crypto import get_random_string
 
 from runs.system import kill_timer, wakeup
-from runsconsole import ABSENT, effect, step, workflow
+from runsconsole import ABSENT, Cancelled, Failed, Rejected, effect, step, transactional, workflow
 
 URL = os.environ["RECEIVER"]
 TIMEOUT = float(os.environ.get("EFFECT_TIMEOUT", "120"))
@@ -59,6 +63,65 @@ def write(run, name: str, lookup: bool = True, sleep: float = 0):
     run.step("Read", tell, f"read {name}")
     run.sleep("Sleep", sleep)
     run.effect("Write", post if lookup else mail, name)
+
+
+book = effect("Book", timeout=TIMEOUT, settle=0.1)(lambda op, body: send(op, body))  # noqa: PLW0108
+book.verify(find)
+book.undo(lambda op, body: send(op, f"undo {body}")).verify(find)
+
+
+def passing(place):
+    """A test can kill the worker here."""
+    tell(place, url=os.environ["DOORSTEP"])
+
+
+@effect("Charge", timeout=TIMEOUT, settle=0.1)
+def decline(op):
+    passing("charge")
+    raise Rejected("Declined.")
+
+
+decline.verify(lambda op: ABSENT)
+
+
+def insert(text):
+    key = get_random_string(32)
+    Session.objects.create(session_key=key, session_data=text, expire_date=timezone.now())
+    transaction.on_commit(lambda: passing(f"committed {text}"))
+    passing(text)
+
+
+reserve = transactional("Reserve")(lambda: insert("reserve"))
+reserve.undo(lambda: insert("release"))
+
+
+@workflow("order")
+def order(run):
+    run.effect("Hold", book, "hold")
+    try:
+        with run.saga():
+            passing("before the transaction")
+            run.transaction("Reserve", reserve)
+            passing("before the charge")
+            try:
+                run.catching().effect("Charge", decline)
+            except Failed:
+                passing("after the failure")
+                run.effect("Backup", book, "backup")
+            passing("before the undo")
+            run.undo("Hold")
+            passing("after the undo")
+            run.each("Lines", (1, 2), lambda item, n: item.effect("Pack", book, f"line {n}"))
+            passing("before the wait")
+            try:
+                run.wait_for("delivered")
+            except Cancelled:
+                passing("after the cancel")
+                raise
+    except Cancelled:
+        passing("after the saga")
+        run.effect("Tell", post, "told")
+        raise
 
 
 @workflow("poison")
