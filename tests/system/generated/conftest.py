@@ -32,8 +32,8 @@ def tell(engine, monkeypatch):
     monkeypatch.setattr(sweep, "JOBS", jobs)
     database, known = connection.connection, dict(registry)
 
-    def tell(seed):
-        story = Story(engine, seed)
+    def tell(seed, kind=Story):
+        story = kind(engine, seed)
         try:
             with pytest.MonkeyPatch.context() as patch, clock.kept():
                 patch.setattr(Pass, "watchers", [story.fleet.watch])

@@ -20,7 +20,9 @@ class Fleet:
         self.loaded = None
         self.crash_in = 0
         """Moments until the worker is killed; 0 for never."""
-        self._dead = False
+        self.meanwhile = None
+        """So many moments until a function is called, while the pass goes on."""
+        self.is_dead = False
 
     def deploy(self, *versions):
         """The last is the newest, and a worker of it starts."""
@@ -51,7 +53,7 @@ class Fleet:
             self.sweep()
             return _advance()
         except Killed:
-            self._dead = False
+            self.is_dead = False
             self._start_worker(version)
             return True
 
@@ -62,15 +64,23 @@ class Fleet:
         """Called by the engine at each moment of a pass, on the thread that has reached it."""
         if turn.dry:
             return
-        if not self._dead:
+        if not self.is_dead and moment != "before_commit":  # That holds SQLite's only write lock.
             self.scheduler.switch()
-        if self.crash_in and not self._dead:
+            self._count_down()
+        if self.crash_in and not self.is_dead:
             self.crash_in -= 1
             if not self.crash_in:
-                self._dead = True
+                self.is_dead = True
                 self.note("crash", moment, path)
-        if self._dead:
+        if self.is_dead:
             raise Killed
+
+    def _count_down(self):
+        if self.meanwhile:
+            left, happen = self.meanwhile
+            self.meanwhile = (left - 1, happen) if left > 1 else None
+            if left == 1:
+                happen()
 
 
 def _advance():
