@@ -45,7 +45,8 @@ def around(call: Call, carry_out: Callable[[Call], R]) -> R:
     scope.worked = scope.worked and call.kind in (Kind.PATCH, Kind.PUBLISH)
     _join_blocks(call)
     records = call.execution.journal.handled
-    if call.kind != "batch" and (record := records.raised.get(place)):
+    # A batch that had begun raises its own record, once its items have unwound.
+    if (record := records.raised.get(place)) and (call.kind != "batch" or _is_new(call)):
         raise raise_again(call, place, record)
     if _is_new(call):
         _before_new_call(call)

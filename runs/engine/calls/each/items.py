@@ -112,6 +112,8 @@ def _wind_down(
     _look_back(call, entries if is_over or call.execution.dry else _but(entries, left), enter)
     if not is_over:
         scope.require_live_pass()
+        if record is None:
+            winding_down.note_cancel(call)
         begun, breaker = winding_down.under_way(call, entries), Breaker(call, None, ())
         scope.moved_on()
         scope.halting = winding_down.why(call)

@@ -47,6 +47,19 @@ def is_due(call: Call, entries: list[Entry]) -> bool:
     return any(not each.saved or each.saved.state not in Item.FINISHED for each in entries)
 
 
+def note_cancel(call: Call) -> None:
+    """Before the first item unwinds. Unwound items count as finished, so after a crash only this
+    record keeps `each` from returning without them."""
+    execution = call.execution
+    error = Cancelled(call.scope.cancel_reason)
+    row, record = raising.row_for(call, call.path, error, released=True, finished=False)
+    execution.reached("before_checkpoint", call.path + paths.RAISED)
+    execution.writer.commit(row)
+    execution.journal.handled.raised[call.path] = record
+    execution.progressed = True
+    execution.reached("after_checkpoint", call.path + paths.RAISED)
+
+
 def note_item(call: Call, entry: Entry, error: Trouble, rows: list[Row]) -> None:
     """An exception has left an item. The first becomes the batch's, in the same commit."""
     execution, raised = call.execution, call.execution.journal.handled.raised
@@ -54,7 +67,7 @@ def note_item(call: Call, entry: Entry, error: Trouble, rows: list[Row]) -> None
 
     def write(run: Run) -> None:
         scope_body.keep_blocker(run, entry.path, None)
-        if call.path not in raised and not call.scope.halting:
+        if call.path not in raised:
             Checkpoint.objects.create(ledger=run.ledger, **row[1])
             raised[call.path] = stored | {"item": entry.key}
             _save(run, call)
@@ -93,8 +106,7 @@ def release_items(call: Call, *, any_entered: bool) -> None:
 def why(call: Call) -> str:
     """What the items that are under way are told."""
     record = record_of(call)
-    if record is None:
-        return call.scope.cancel_reason
+    assert record is not None
     if record["type"] == "Cancelled" or "item" not in record:
         return str(record["message"])
     return f"{record['item']} has failed, in a saga. {record['message']}"
@@ -114,18 +126,11 @@ def under_way(call: Call, entries: list[Entry]) -> list[Entry]:
 def finish(call: Call, writes: dict[str, list[Record]], *, any_unfinished: bool) -> Trouble:
     """Every item has unwound. Returns what `each` raises."""
     execution, record = call.execution, record_of(call)
-    rows: list[Row] = []
-    if record is None:
-        error = Cancelled(call.scope.cancel_reason)
-        row, record = raising.row_for(call, call.path, error, released=True, finished=False)
-        execution.journal.handled.raised[call.path] = record
-        rows.append(row)
+    assert record is not None
 
     def write(run: Run) -> None:
         _close_items(run, call)
         record["finished"] = True
-        for _, row in rows:
-            Checkpoint.objects.create(ledger=run.ledger, **row)
         _save(run, call)
 
     if (any_unfinished or not record.get("finished")) and not execution.dry:

@@ -14,6 +14,7 @@ RULES = {
     "cancel": "A cancelled run did not end as failed.",
     "needless stop": "The code and its record disagreed, though nobody had changed either.",
     "endless stop": "The advice did not end a stop.",
+    "error": "The engine logged an error of its own.",
     "refusal": "An action that was offered was refused.",
 }
 WRITES = ("effect", "transaction")
@@ -26,6 +27,8 @@ class Judge:
         self.breaches, self.traces, self.outcomes = [], {}, {}
         self.signals = {}
         """The numbers of those that no wait has had yet, by their run's address and wait."""
+        self.in_time = set()
+        """The signals that were sent before any wait could have timed out."""
         self.left = set()
         """The entries that a reviewer has agreed to leave standing."""
         self.skipped = set()
@@ -94,7 +97,7 @@ class Judge:
     def _saw_wait(self, _, event):
         waiting = self.signals.setdefault(queue_of(event.address), [])
         if isinstance(event.error, TimedOut):
-            self._timed_out.append((event.address, waiting, list(waiting)))
+            self._timed_out.append((event.address, waiting, self.in_time & set(waiting)))
         elif event.returned:
             if (taker := self._takers.setdefault(event.value, event.address)) != event.address:
                 self.breach("signal", f"Both {taker} and {event.address} got {event.value}.")
@@ -173,7 +176,7 @@ class Judge:
             if self.signals.get(wait):
                 self.breach("signal", f"{wait} still waits, after {self.signals[wait]} were sent.")
         for address, waiting, sent in self._timed_out:
-            if missed := set(waiting) & set(sent):
+            if missed := sent & set(waiting):
                 self.breach("signal", f"{address} timed out, after {missed} were sent.")
         self._timed_out.clear()
 
@@ -189,7 +192,8 @@ class Judge:
                 self.breach("lost", f"The code has {address} = {number}, which does not stand.")
         for number, entry in standing.items():
             unseen = any(lies_in(entry.address, each) for each in open_ends)
-            from_before = not entry.can_undo and entry in self._may_remake
+            # It was made before a retry or a restart, after which the code went another way.
+            from_before = entry in self._may_remake and not (done and entry.can_undo)
             if not (number in expected or unseen or from_before or entry in self.left):
                 self.breach("stray", f"{entry.address} = {number}.")
 

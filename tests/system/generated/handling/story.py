@@ -1,5 +1,6 @@
 """One seed: a program, a run of it, the trouble that the run meets, and its way to an end."""
 
+import logging
 import random
 import re
 from collections import Counter
@@ -42,6 +43,15 @@ _STOPS = (
 )
 
 
+class _Complaints(logging.Handler):
+    def __init__(self, judge):
+        super().__init__(logging.WARNING)
+        self.judge = judge
+
+    def emit(self, record):
+        self.judge.breach("error", record.getMessage())
+
+
 class Story:
     def __init__(self, engine, seed):
         self.engine, self.seed, self.dice = engine, seed, random.Random(seed)
@@ -52,7 +62,7 @@ class Story:
         self.scheduler = Scheduler(self.dice)
         self.fleet = Fleet(self.dice, SimpleNamespace(), self.scheduler, self.note)
         self.judge = Witness.judge = Judge(self.provider, self.fleet, self.note)
-        self.runs, self.stops = [], []
+        self.runs, self.stops, self._waited = [], [], 0
         self._sent, self._cancelled, self._tries, self._redone = [], set(), Counter(), False
 
     def note(self, kind, *details, quietly=False):
@@ -76,6 +86,7 @@ class Story:
         self.tally.update(("shape", name) for name in self.author.shapes)
         self.fleet.deploy(dice.choice([self.versions[0], *self.versions]))
         starting.start("main", {"at": ROOT}, key="the run")
+        logging.getLogger("runs").addHandler(complaints := _Complaints(self.judge))
         try:
             self._look()
             self.provider.trouble = dice.choice([0.1, 0.25, 0.4])
@@ -87,6 +98,8 @@ class Story:
             self._close_the_books()
         except Breached:
             pass
+        finally:
+            logging.getLogger("runs").removeHandler(complaints)
         self.tally["programs", "overruled" if self.judge.overruled else "judged in full"] += 1
 
     # Work.
@@ -179,6 +192,8 @@ class Story:
         self.note("signal", "new", name, number, f"to {_address(run)}")
         self._sent.append((_address(run), name, number))
         self.judge.signals.setdefault((_address(run), wait), []).append(number)
+        if self._waited < A_WEEK:
+            self.judge.in_time.add(number)
         send_signal(run.pk, name, number, signal_id=str(number))
 
     # The way to an end.
@@ -211,6 +226,7 @@ class Story:
         self.note("time", f"{seconds // AN_HOUR} h")
         self.provider.time_passes()
         clock.move(seconds)
+        self._waited += seconds
 
     def _follow_advice(self, stop):
         run = self._run_of(stop)

@@ -74,8 +74,8 @@ class Witness:
         self._plain("step", name, fn)
 
     def review(self, name):
-        self._plain("review", name)
-        self._trace.events[-1].value = None
+        with self._noted("review", self._at(name)) as event:
+            event.value = self._context.review(name, event.address).approved
 
     def publish(self, name):
         self._plain("publish", name)
