@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import reduce
 from operator import or_
 
-from django.db.models import Max, Q
+from django.db.models import Max, Min, Q
 
 from ledger import paths
 from ledger.common.chunks import chunks
@@ -29,7 +29,17 @@ def from_records(run: Run, records: Collection[str], why: str) -> None:
     current = Checkpoint.objects.of(run).current()
     if first := current.at_paths(records).order_by("seq").values_list("scope", "seq").first():
         later = current.in_scope(first[0]).made_since(first[1]).of_kind(Kind.FAILED, *_UNDOS)
-        _redo(run, _calls_of(later), why)
+        sagas = _calls_of(later.of_kind(*_UNDOS).filter(path__contains=paths.SAGA))
+        by_hand = current.in_scope(first[0]).filter(path__endswith=paths.UNDO)
+        inside = by_hand.made_since(_first_write(run, sagas, default=first[1]))
+        _redo(run, _calls_of(later) | _calls_of(inside), why)
+
+
+def _first_write(run: Run, calls: Iterable[str], default: int) -> int:
+    """Its place in the order of the run's calls. A `run.undo` after it was part of the saga."""
+    mine = Effect.objects.of(run).current()
+    found = (mine.filter(some).aggregate(first=Min("seq"))["first"] for some in at_or_inside(calls))
+    return min([default, *(seq for seq in found if seq is not None)])
 
 
 def _calls_of(records: CheckpointQuerySet) -> set[str]:

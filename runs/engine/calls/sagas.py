@@ -10,6 +10,7 @@ from runs.engine.call import Call
 from runs.engine.calls import assume, escapes, undoing
 from runs.engine.handled import Block, Unwinding
 from runs.engine.interrupts import Interrupt
+from runs.engine.rules import orphans
 from runs.engine.scope import Scope
 from runs.models import Run
 
@@ -58,6 +59,8 @@ def leave(scope: Scope, block: Block, error: BaseException | None) -> BaseExcept
     if record is None and not (escapes.is_final(scope, trouble) or scope.execution.dry):
         for each in scope.chain:  # It may have failed over a recorded value that no longer holds.
             assume.check(each, on_resume_only=True)
+    if record is None:
+        orphans.check_saga(Call(scope, path, "Undo the saga", Kind.UNDOING, ()), block.calls)
     _undo_block(scope, block, record, path, trouble)
     return trouble
 

@@ -4,7 +4,7 @@ A recorded write that a new one would go ahead of counts too, since the new one 
 write under another name.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from itertools import islice
 
 from ledger import paths
@@ -164,6 +164,28 @@ def check_end(root: Scope) -> None:
         )
         detail = _detail(execution, orphans, orphans)
         raise Call(root, "~end", "The workflow", "").stop(Cause.UNREACHED, message, detail=detail)
+
+
+def check_saga(undo: Call, calls: Container[str]) -> None:
+    """Before a saga undoes these calls. A block that ends earlier than it once did cannot tell
+    whether the writes beyond that point are its own, and must not leave them as if it were done."""
+    execution = undo.execution
+    beyond = [group for path, group in list(undo.scope.ahead.items()) if path not in calls]
+    listed = _listed(execution, beyond)
+    if orphans := listed and execution.writer.unfenced(lambda: _undoable(listed)):
+        message = (
+            "A saga is to be undone, and has not reached what this run already wrote: "
+            f"{listing(orphans)}. It would leave that in place. A rollback undoes all of the run."
+        )
+        raise undo.stop(Cause.UNREACHED, message, detail=_detail(execution, orphans, orphans))
+
+
+def _undoable(records: list[Record]) -> list[Record]:
+    keys: set[str] = set()
+    for some in chunks([each.key for each in records if not each.is_child]):
+        rows = Effect.objects.with_keys(some).standing().filter(can_undo=True)
+        keys.update(rows.values_list("key", flat=True))
+    return [r for r in records if r.key in keys or (r.is_child and family.may_have_written(r.key))]
 
 
 def _listed(execution: Pass, groups: Iterable[list[Record]]) -> list[Record]:

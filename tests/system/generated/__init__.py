@@ -9,6 +9,8 @@
 | `people` | The operator and the reviewer. |
 | `model`, `judge` | What a program should write, and whether it did. |
 | `story` | One seed, from the start of a run to its end. |
+| `seeds` | Tells the stories of a range of seeds, and tallies them. |
+| `handling` | Programs of another kind, which catch failures and undo their writes. |
 
 A new kind of call needs a node in `syntax`, a shape in `programs`, and a method of `model.Plain`.
 """

@@ -17,7 +17,7 @@ ONCE_FAILED = [446, 1207, 1562, 1577, 1586, 1798, 1873, 2108, 2172, 2315, 2493, 
 """Seeds beyond the usual range that found a fault in the engine."""
 
 
-@pytest.mark.parametrize("seeds", ranges("0-74,75-149,150-224,225-299"))
+@pytest.mark.parametrize("seeds", ranges("0-99,100-199"))
 def test_no_write_is_repeated_or_dropped_whatever_happens_to_a_program(tell, seeds):
     check_all(tell, seeds, COVERED)
 

@@ -7,6 +7,7 @@ from ledger.errors import Refused
 from ledger.models import Item
 from runs.engine import forecast
 from runs.lifecycle.signals import send_signal
+from runs.models import Run
 from runsconsole import Cancelled, Hold, NeedsApproval, NotSent, Rejected, workflow
 from tests.runs.engine.handling.test_sagas import booking, net
 
@@ -197,3 +198,45 @@ def test_a_restart_of_a_cancelled_run_does_the_work_again(engine, books, post):
     run = engine.recover(engine.play(booking(post, lambda run: run.wait_for("go"))), "cancel")
     engine.recover(run, "restart")
     assert (run.restarts.get().cause, net(books)) == ("signal", ["before", "flight", "hotel"])
+
+
+def test_a_batch_that_a_cancel_kept_from_beginning_raises_it_on_every_pass(engine, books, post):
+    def flow(run):
+        try:
+            run.each("Lines", ["a", "b"], lambda item, line: item.effect("Post", post, line))
+        finally:
+            run.sleep("Settle", 5)
+
+    run = engine.after(6, engine.recover(engine.start(flow), "cancel"))
+
+    assert (run.state, books.values) == ("failed_closed", [])
+
+
+def test_a_crash_after_the_last_item_has_unwound_does_not_let_the_batch_return(engine, books, post):
+    def flow(run):
+        with run.saga():
+            run.effect("Post", post, "hotel")
+            run.each("Lines", ["a"], lambda item, line: item.wait_for(line))
+
+    engine.request(run := engine.play(flow), "cancel")
+    engine.crash("after_checkpoint", "Lines[a]")
+
+    assert (engine.settle(run).state, net(books)) == ("failed_closed", [])
+
+
+def test_a_saga_that_ends_before_writes_of_an_earlier_life_does_not_leave_them_unseen(
+    engine, books, post
+):
+    def flow(run):
+        with run.saga():
+            run.wait_for("go")
+            run.effect("Post", post, "hotel")
+            run.wait_for("done")
+
+    first = engine.play(flow)
+    send_signal(first.pk, "go")
+    engine.recover(engine.settle(first), "restart")
+    run = engine.recover(Run.objects.get(restart_of=first), "cancel")
+    assert (run.cause, net(books)) == ("unreached", ["hotel"])
+
+    assert (engine.recover(run, "roll_back").state, net(books)) == ("failed_closed", [])

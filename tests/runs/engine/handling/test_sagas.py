@@ -412,3 +412,19 @@ def test_mistakes_with_undos_are_refused(engine, books, post, mail):
     for said, flow in mistakes.items():
         assert said in engine.play(flow).summary
     assert (books.values, books.reversed) == ([1], [])
+
+
+def test_one_retry_makes_a_write_again_that_the_saga_had_undone_by_hand(engine, books, post):
+    def flow(run):
+        run.effect("Deposit", post, "deposit")
+        with run.saga():
+            run.effect("Charge", post, "charge")
+            run.undo("Deposit")
+            run.catching().effect("Ship", post, "parcel")
+
+    books.fail(Rejected("No van."), value="parcel")
+    run = engine.recover(engine.play(flow), "retry")
+
+    assert run.state == "recovered"
+    assert books.values == ["deposit", "charge", "deposit", "charge", "parcel"]
+    assert books.reversed == ["deposit", "charge", "deposit"]

@@ -134,7 +134,7 @@ class Judge:
         for address, trace in list(self.traces.items()):
             if run_of(address) == run_address and isinstance(trace.itself.error, Failed | TimedOut):
                 for event in trace.events[_origin(trace) :]:
-                    self._free(event.address)
+                    self._free(event.inner[0] if event.kind == "undo" else event.address)
 
     def restarted(self, run_address):
         """All may be done anew, but for a failure that a standing write has come after."""
