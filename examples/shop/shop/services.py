@@ -49,4 +49,7 @@ def tell_subscription(plan: Subscription, news: str) -> None:
 
 def stage_of(order: Order) -> str:
     """How far an open order is, as its workflow has published it."""
-    return str(client.show(f"key:{order.start_key}")["published"].get("stage", "Received"))
+    run = client.show(f"key:{order.start_key}")
+    if run["state"] == "failed_closed":  # A rollback or a terminate runs none of the workflow.
+        return "Stopped"
+    return str(run["published"].get("stage", "Received"))
