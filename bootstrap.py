@@ -29,7 +29,7 @@ OLDEST_PYTHON = (3, 11)
 OLDEST_UV = (0, 8)
 NO_TESTS_SELECTED = 5
 ALSO_NEEDS = {
-    "demo": ("--extra", "demo"),
+    "demo": ("--extra", "demo", "--extra", "agents"),
     "bench": ("--group", "peers"),
     "shop": ("--group", "shop"),
 }

@@ -6,6 +6,7 @@ from runs.client.queries import approval, approvals, show
 from runs.client.queries import list_runs as list  # noqa: A004
 from runs.client.records import effects, events, ledger, steps
 from runs.client.results import NoResult, result, wait
+from runs.client.streams import stream
 
 __all__ = [
     "Invalid",
@@ -27,5 +28,6 @@ __all__ = [
     "signal",
     "start",
     "steps",
+    "stream",
     "wait",
 ]

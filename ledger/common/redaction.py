@@ -96,6 +96,10 @@ def knows_any() -> bool:
     return any(known.values for known in _of_all_passes())
 
 
+def spellings() -> list[str]:
+    return list(known.values) if (known := _known.get()) else []
+
+
 def is_known(text: str) -> bool:
     return bool((known := _known.get()) and text in known.values)
 

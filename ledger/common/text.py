@@ -46,6 +46,17 @@ def scrub(text: str) -> str:
     return redaction.mend(text)
 
 
+def unfinished_secret(text: str) -> int:
+    """How many of the text's last characters could be the beginning of a secret."""
+    longest = 0
+    for value in (*_secrets, *redaction.spellings()):
+        at = text.find(value[0], max(len(text) - len(value) + 1, 0))
+        while at >= 0 and not value.startswith(text[at:]):
+            at = text.find(value[0], at + 1)
+        longest = max(longest, len(text) - at if at >= 0 else 0)
+    return longest
+
+
 def scrub_for_log(text: str) -> str:
     return redaction.mend_for_all_passes(scrub(text))
 

@@ -72,6 +72,7 @@ class Decision(Detail, _Request):
     """The id of the request, and the digest of the arguments that it is for."""
 
     catches: NotRequired[bool]  # a rejection goes to the workflow, and not to an operator
+    stops: NotRequired[bool]  # the reviewer chose that the run stops all the same
 
 
 class Question(Detail, total=False):

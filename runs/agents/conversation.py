@@ -2,22 +2,26 @@
 
 import re
 from collections import Counter
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Left
 
-from ledger.models import Assumption, Budget, Checkpoint, Effect
+from ledger.models import Assumption, Blocker, Budget, Checkpoint, Effect
 from runs.agents import directions, entries
 from runs.agents.entries import READ, Action, Turn
 from runs.agents.names import TOOLS, Names
 from runs.models import Run
+from runs.models.causes import Cause
 from runs.serialization.plain import readable
 
 PAGE = 30
 ACTIONS = 10
+AGENTS = 50
 DIRECTIONS = 10
+_SPENT = re.compile(r'\{"heard":[0-9]+,"tokens":([0-9]+)(?:,"cost":"([0-9.]+)")?')
 
 
 class Conversation:
@@ -28,9 +32,15 @@ class Conversation:
         self.agent = marker.name.removeprefix(TOOLS)
         self._names = names = Names(self.agent)
         self._suffix = f" ({self.agent})"
-        of_tool = Q(name__startswith="Tool ", name__contains=self._suffix)
+        kinds = [Q(name__startswith=kind) for kind in ("Tool ", "Node ", "Result of ")]
+        of_tool = Q(*kinds, _connector=Q.OR) & Q(name__contains=self._suffix)
         refused = Q(name__startswith="Arguments of ", name__contains=self._suffix)
         self._steps = Checkpoint.objects.of(run).in_scope(marker.scope).current().steps()
+        self._scope = marker.scope
+        failures = Checkpoint.objects.of(run).in_scope(marker.scope).current()
+        self._refusals = failures.of_kind(Checkpoint.Kind.FAILED).filter(
+            name__contains=self._suffix, value__contains='"declined"'
+        )
         self._turns = self._steps.filter(_named(names.model_call))
         self._reads = self._steps.filter(of_tool | (refused & Q(value__startswith='{"refused"')))
         self._writes = Effect.objects.of(run).in_scope(marker.scope).current().filter(of_tool)
@@ -42,15 +52,34 @@ class Conversation:
         found: dict[str, str] = {}
         for name, value in rows.order_by("-seq").values_list("name", "value")[:2]:
             is_goal = name.startswith(self._names.goal)
-            found.setdefault("goal" if is_goal else "answer", str(readable(value)))
+            found.setdefault("goal" if is_goal else "answer", _text(readable(value)))
             if is_goal:
                 break
         return found
 
     @cached_property
     def counts(self) -> dict[str, int]:
-        actions = self._reads.count() + self._writes.count()
+        actions = self._reads.count() + self._writes.count() + self._refusals.count()
         return {"turns": self._turns.count(), "actions": actions}
+
+    @cached_property
+    def spent(self) -> dict[str, Any]:
+        """Its tokens, and their cost in US dollars as far as its models have a known price."""
+        heads = self._turns.values_list(Left("value", 100), flat=True)
+        found = [match for head in heads if (match := _SPENT.match(head))]
+        costs = [Decimal(match[2]) for match in found if match[2]]
+        return {
+            "tokens": sum(int(match[1]) for match in found),
+            "cost": sum(costs) if costs else None,
+            "is_partial": len(costs) < len(found),
+        }
+
+    @cached_property
+    def asks(self) -> Blocker | None:
+        """What it waits for a person to decide or answer."""
+        rows = Blocker.objects.of(self.run).in_scope(self._scope).defer("traceback")
+        asking = rows.caused_by(Cause.APPROVAL, Cause.QUESTION).filter(released_by="")
+        return None if self.run.ended_at else asking.filter(step__contains=self._suffix).first()
 
     @cached_property
     def budgets(self) -> list[Budget]:
@@ -104,18 +133,45 @@ class Conversation:
         writes = _latest(self._writes.filter(which), "result", limit, "state", "undone_at")
         found = [entries.step(self._tool(row), row) for row in reads]
         found += [entries.effect(self._tool(row), row) for row in writes]
+        refusals = _latest(self._refusals.filter(which), "value", limit)
+        found += [entries.refusal(self._tool(row), row) for row in refusals]
         return sorted(found, key=lambda action: action.seq)[-limit:]
 
     def _tool(self, row: dict[str, Any]) -> str:
         name: str = row["name"].rpartition(self._suffix)[0]
-        return name.removeprefix("Tool ").removeprefix("Arguments of ")
+        return re.sub("^(Tool|Node|Result of|Arguments of) ", "", name)
 
 
 def find(run: Run, chosen: int | None = None) -> Conversation | None:
-    """The chosen conversation, or else the one that began last."""
+    """The chosen conversation, or else the one at work in the scope where an agent began last."""
     markers = directions.agents_of(run).only("name", "scope", "item_key").order_by("-seq")
-    marker = (markers.filter(pk=chosen).first() if chosen else None) or markers.first()
+    marker = markers.filter(pk=chosen).first() if chosen else None
+    if marker is None and (marker := markers.first()):
+        marker = _at_work(run, markers.in_scope(marker.scope)) or marker
     return Conversation(run, marker) if marker else None
+
+
+def _at_work(run: Run, markers: QuerySet[Assumption]) -> Assumption | None:
+    """Once an agent that a tool called has answered, the one that called it goes on."""
+    if len(found := list(markers[:AGENTS])) < 2:
+        return None
+    by_name = {marker.name.removeprefix(TOOLS): marker for marker in found}
+    frames = Q(name__startswith=Names("").goal) | Q(name__startswith=Names("").answer)
+    steps = Checkpoint.objects.of(run).in_scope(found[0].scope).current().filter(frames)
+    answered: set[str] = set()
+    latest = None
+    for name in steps.order_by("-seq").values_list("name", flat=True)[: 2 * AGENTS]:
+        kind, _, agent = name.partition(" #")[0].partition(" of agent ")
+        latest = latest or agent
+        if kind == "Goal" and agent not in answered:
+            return by_name.get(agent)
+        answered.add(agent)
+    return by_name.get(latest or "")
+
+
+def _text(record: Any) -> str:
+    """Of a goal or an answer. The first release stored the text alone."""
+    return str(record.get("text", "") if isinstance(record, dict) else record)
 
 
 def _named(name: str) -> Q:

@@ -18,6 +18,8 @@ _OUTCOMES = {
     "failed": ("Turned down", "idle"),
     "approval": ("Asked for approval", "review"),
     "deferred": ("Deferred", "idle"),
+    "delegates": ("Called an agent", "idle"),
+    "question": ("Asked a question", "review"),
 }
 _EFFECT_STATES = {
     "happened": ("Happened", "good"),
@@ -36,6 +38,8 @@ class Action:
     word: str = ""
     tone: str = ""
     result: str = ""
+    reason: str = ""
+    """Why a reviewer rejected it."""
     at: datetime | None = None
     seq: int = 0
     settled: bool = False
@@ -56,14 +60,24 @@ class Turn:
 
 
 def turn(row: dict[str, Any]) -> Turn:
-    record = _parsed(row["head"])
-    if not isinstance(record, dict) or "response" not in record:
+    record = parsed(row["head"])
+    if not isinstance(record, dict) or not {"said", "response"} & record.keys():
         return Turn(row["at"], row["seq"], said=shown(record, SHOWN))
+    if "said" not in record:
+        return _turn_of_format_1(row, record)
+    calls = [Action(tool, arguments) for tool, arguments in record["calls"]]
+    return Turn(
+        row["at"], row["seq"], record["said"], record["tokens"], record["directions"], calls
+    )
+
+
+def _turn_of_format_1(row: dict[str, Any], record: dict[str, Any]) -> Turn:
+    """The first release stored Pydantic AI's response alone."""
     parts = record["response"]["parts"]
     texts = [part["content"] for part in parts if part["part_kind"] == "text"]
     calls = [part for part in parts if part["part_kind"] == "tool-call"]
     outputs = [call for call in calls if record["tools"].get(call["tool_name"]) == "output"]
-    texts += [_listed(_parsed(call["args"])) for call in outputs]
+    texts += [listed(parsed(call["args"])) for call in outputs]
     return Turn(
         row["at"],
         row["seq"],
@@ -71,7 +85,7 @@ def turn(row: dict[str, Any]) -> Turn:
         record["tokens"],
         record["directions"],
         [
-            Action(call["tool_name"], _listed(_parsed(call["args"])))
+            Action(call["tool_name"], listed(parsed(call["args"])))
             for call in calls
             if call["tool_name"] in record["tools"] and call not in outputs
         ],
@@ -80,33 +94,42 @@ def turn(row: dict[str, Any]) -> Turn:
 
 def step(tool: str, row: dict[str, Any]) -> Action:
     """A read-only tool's call, or any call whose arguments were refused."""
-    given, result = _parsed(row["given"]), _parsed(row["head"])
-    given = _parsed(given[0]) if isinstance(given, list) and given else given
-    action = Action(tool, _listed(given), "Read", "good", at=row["at"], seq=row["seq"])
+    given, result = parsed(row["given"]), parsed(row["head"])
+    given = parsed(given[0]) if isinstance(given, list) and given else given
+    action = Action(tool, listed(given), "Read", "good", at=row["at"], seq=row["seq"])
     if row["name"].startswith("Arguments") and isinstance(result, dict):
         result = {OUTCOME: "retry", "message": result.get("refused")}
     return _ended(action, result)
 
 
 def effect(tool: str, row: dict[str, Any]) -> Action:
-    given = _parsed(row["given"])
-    arguments = _listed(given["kwargs"] if isinstance(given, dict) else given)
+    given = parsed(row["given"])
+    arguments = listed(given["kwargs"] if isinstance(given, dict) else given)
     word, tone = ("Undone", "idle") if row["undone_at"] else _EFFECT_STATES[row["state"]]
     action = Action(tool, arguments, word, tone, at=row["at"], seq=row["seq"])
-    return _ended(action, _parsed(row["head"])) if row["state"] == "happened" else action
+    return _ended(action, parsed(row["head"])) if row["state"] == "happened" else action
+
+
+def refusal(tool: str, row: dict[str, Any]) -> Action:
+    """A call that a reviewer rejected, and of which the model was told."""
+    given, record = parsed(row["given"]), parsed(row["head"])
+    arguments = listed(given[-1] if isinstance(given, list) and given else given)
+    action = Action(tool, arguments, "Rejected", "idle", at=row["at"], seq=row["seq"], settled=True)
+    action.reason = shown(record.get("reason", "") if isinstance(record, dict) else "", SHOWN)
+    return action
 
 
 def _ended(action: Action, result: Any) -> Action:
     kind = result.get(OUTCOME) if isinstance(result, dict) else None
     if kind:
         action.word, action.tone = _OUTCOMES.get(kind, (action.word, action.tone))
-        result = result.get("message") or result.get("value")
-    action.result = "" if result is None else _listed(result)
-    action.settled = kind != "approval"
+        result = result.get("message", result.get("value"))
+    action.result = "" if result is None else listed(result)
+    action.settled = kind not in ("approval", "delegates", "question")
     return action
 
 
-def _parsed(text: Any) -> Any:
+def parsed(text: Any) -> Any:
     """Stored text as data, or as it is if it was cut short."""
     try:
         return readable(text) if isinstance(text, str) else text
@@ -114,7 +137,7 @@ def _parsed(text: Any) -> Any:
         return text
 
 
-def _listed(value: Any) -> str:
+def listed(value: Any) -> str:
     if isinstance(value, dict):
         value = " · ".join(f"{name}: {shown(each, SHOWN)}" for name, each in value.items())
     return shown("" if value is None else value, SHOWN)

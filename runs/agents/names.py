@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 TOOLS = "Tools of agent "
 OUTCOME = "agent_outcome"
@@ -35,10 +36,30 @@ class Names:
     def tool(self, tool: str) -> str:
         return f"Tool {tool} ({self.agent})"
 
+    def result(self, tool: str) -> str:
+        """Of a tool that ran another agent."""
+        return f"Result of {tool} ({self.agent})"
+
+    def node(self, node: str) -> str:
+        return f"Node {node} ({self.agent})"
+
+    def hook(self, hook: str) -> str:
+        return f"Hook {hook} ({self.agent})"
+
+    def question(self, asker: str) -> str:
+        return f"Question from {asker} ({self.agent})"
+
+
+def did_nothing(result: Any) -> bool:
+    """Whether a tool that is an effect has answered that it wrote nothing."""
+    idle = ("retry", "failed", "approval", "question", "delegates")
+    return isinstance(result, dict) and result.get(OUTCOME) in idle
+
 
 def bookkeeping(agents: list[str]) -> str:
     """A pattern for the names of the steps that only serve a replay of these agents."""
-    return rf"^(Model call|Arguments of .+) \(({'|'.join(map(re.escape, agents))})\)( #[0-9]+)?$"
+    names = "|".join(map(re.escape, agents))
+    return rf"^(Model call|(Arguments of|Result of|Hook) .+) \(({names})\)( #[0-9]+)?$"
 
 
 def in_words(name: str, agents: list[str]) -> str:
@@ -51,7 +72,9 @@ def in_words(name: str, agents: list[str]) -> str:
             names.model_call: "asks its model",
             names.answer: "gives its answer",
         }.get(bare)
-        if tool := re.fullmatch(rf"(?:Tool|Arguments of) (.+) \({re.escape(agent)}\)", bare):
+        if tool := re.fullmatch(
+            rf"(?:Tool|Node|Arguments of|Result of|Hook) (.+) \({re.escape(agent)}\)", bare
+        ):
             said = f"calls {tool[1]}"
         if said:
             return f"Agent {agent} {said}"

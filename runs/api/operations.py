@@ -3,14 +3,15 @@ rightly hold, such as half a character. The declared shapes are for the OpenAPI 
 
 from uuid import UUID
 
-from django.http import JsonResponse
+from django.http import HttpResponseBase, JsonResponse
 from django.urls import register_converter, reverse
 from django.urls.converters import StringConverter
 from ninja import Header, Query, Router
 
-from runs.api import requests
+from runs.api import following, requests
 from runs.api.authentication import ApiRequest
 from runs.client import commands, queries, records, schema
+from runs.client.references import run_for
 from runs.handoff.schema import Handoff, RunBrief
 from runs.starting import MAX_KEY
 
@@ -72,6 +73,18 @@ def list_events(
 ) -> JsonResponse:
     """The audit trail, oldest first."""
     return JsonResponse(records.events(run_id, user=request.auth, **query.checked(request)))
+
+
+@router.get("/runs/{runsconsole_run:run_id}/stream", openapi_extra=following.DOCUMENTED)
+def follow_run(
+    request: ApiRequest,
+    run_id: requests.RunRef,
+    query: Query[requests.StreamQuery],
+    last: int = Header(0, alias="Last-Event-ID", ge=0, le=requests.MAX_ID),  # type: ignore[type-arg]
+) -> HttpResponseBase:
+    """What the run's agents write, as server-sent events. Reconnect until `end` or a 204."""
+    after = max(last, query.checked(request)["after"])
+    return following.respond(request, run_for(run_id, request.auth), after)
 
 
 @router.post("/runs/{runsconsole_run:run_id}/signals", response={202: RunBrief})

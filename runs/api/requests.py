@@ -42,6 +42,7 @@ def _whole(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+MAX_ID = 2**53
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
 Reason = Annotated[str, Field(max_length=MAX_REASON)]
 Priority = Annotated[int, Field(ge=-MAX_PRIORITY, le=MAX_PRIORITY), BeforeValidator(_whole)]
@@ -87,10 +88,7 @@ class DecisionRequest(Body):
     code: str = Field("", max_length=20, description="Of a second factor, if one is required.")
 
 
-class PageQuery(BaseModel):
-    after: Text = Field("", description="The `next` of the page before.")
-    limit: int = Field(SIZE, ge=1, le=MAX_SIZE)
-
+class Parameters(BaseModel):
     def checked(self, request: HttpRequest) -> dict[str, Any]:
         known = type(self).model_fields
         for name, values in request.GET.lists():
@@ -99,6 +97,15 @@ class PageQuery(BaseModel):
             if len(values) > 1:
                 raise Problem(400, f"Give {name} once.")
         return self.model_dump()
+
+
+class PageQuery(Parameters):
+    after: Text = Field("", description="The `next` of the page before.")
+    limit: int = Field(SIZE, ge=1, le=MAX_SIZE)
+
+
+class StreamQuery(Parameters):
+    after: int = Field(0, ge=0, le=MAX_ID, description="The id of the last event that you have.")
 
 
 class RunQuery(PageQuery):

@@ -23,11 +23,12 @@ from runs.recovery.options import Request
 from runs.registry import catalog
 from runs.serialization.plain import plain
 
-Decision = Literal["approve", "reject", "send_back", "revoke"]
+Decision = Literal["approve", "reject", "reject_and_stop", "send_back", "revoke"]
 NOT_GIVEN: Any = object()
 _DECISIONS: dict[str, Callable[[Any, Any, str], Approval]] = {
     "approve": decisions.approve,
     "reject": decisions.reject,
+    "reject_and_stop": decisions.reject_and_stop,
     "send_back": decisions.send_back,
     "revoke": decisions.revoke,
 }

@@ -52,6 +52,7 @@ urlpatterns = [
     path("reviews/", reviews.reviews, name="reviews"),
     path("reviews/<uuid:approval_id>/", reviews.review, name="review"),
     path("runs/<uuid:run_id>/agent/", agent.transcript, name="transcript"),
+    path("runs/<uuid:run_id>/agent/writing/", agent.writing, name="writing"),
     path("runs/<uuid:run_id>/agent/direct/", agent.direct, name="direct"),
     path("", inbox.inbox, name="inbox"),
     path("credential/", inbox.renew_credential, name="credential"),

@@ -11,7 +11,7 @@ from typing import Any
 
 from ledger import paths
 from ledger.common.text import clean
-from runs.agents.names import OUTCOME
+from runs.agents.names import did_nothing
 from runs.authoring.effects import ABSENT, EffectDefinition
 from runs.authoring.place import here
 from runs.authoring.transactions import Transaction
@@ -164,7 +164,7 @@ class Trace:
     def _call(self, record: Record, go: Callable[[], Any]) -> Any:
         if record.effect:
             value = self._listened(None, go)
-            if not (isinstance(value, dict) and OUTCOME in value):  # an agent's tool declined
+            if not did_nothing(value):  # an agent's tool may have declined
                 record.landed.append(time.monotonic())
             return value
         trusted = getattr(record.call.target, "step_options", None)

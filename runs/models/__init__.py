@@ -6,6 +6,7 @@ from runs.models.pickup import Pickup
 from runs.models.run import Run
 from runs.models.schedule import Firing, Schedule
 from runs.models.start_key import PrunedStartKey
+from runs.models.stream import StreamEvent
 from runs.models.throttle import Throttle
 from runs.models.token import ApiToken
 from runs.models.worker import Worker
@@ -24,6 +25,7 @@ __all__ = [
     "PrunedStartKey",
     "Run",
     "Schedule",
+    "StreamEvent",
     "Throttle",
     "Worker",
 ]

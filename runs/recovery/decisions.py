@@ -68,14 +68,22 @@ def _approve_action(run: Run, approval: Approval, user: Any, note: str) -> None:
     apply(context)
 
 
-def reject(approval_id: UUID | str, user: Any, reason: str) -> Approval:
+def reject(approval_id: UUID | str, user: Any, reason: str, *, stop: bool = False) -> Approval:
+    """With `stop`, the run stops even if an agent or the workflow would go on without the call."""
     with _locked(approval_id, reason) as (run, approval):
         policy.check_decider(approval, user)
         if not reason.strip():
             raise Invalid("Give the reason for the rejection.")
+        if stop and approval.kind != Approval.Kind.ACTION:
+            approval.details = approval.details | {"stops": True}
+            approval.save(update_fields=["details"])
         lifecycle.decide(run.ledger, approval, user, Decision.REJECTED, reason)
         _block(run, approval, user)
     return approval
+
+
+def reject_and_stop(approval_id: UUID | str, user: Any, reason: str) -> Approval:
+    return reject(approval_id, user, reason, stop=True)
 
 
 def send_back(approval_id: UUID | str, user: Any, direction: str) -> Approval:
@@ -125,7 +133,10 @@ def _waiting_for(approval: Approval) -> BlockerQuerySet:
     )
 
 
-def _is_caught(approval: Approval) -> bool:
+def is_caught(approval: Approval) -> bool:
+    """Whether the run goes on after a rejection, and tells its agent or its workflow."""
+    if approval.details.get("stops"):
+        return False
     details = _waiting_for(approval).values_list("detail", flat=True)
     return any(detail.get("catches") for detail in details)
 
@@ -134,7 +145,7 @@ def _block(run: Run, approval: Approval, actor: audit.Actor) -> None:
     """Show a rejection at once. A running worker owns the blocker, so it is woken to write it."""
     if approval.kind == Approval.Kind.ACTION:
         status.recompute(run, actor)
-    elif approval.state == Decision.REJECTED and _is_caught(approval):
+    elif approval.state == Decision.REJECTED and is_caught(approval):
         _go_on(run, approval, actor, f"{approval.title} was rejected, and the workflow is told.")
     elif run.state == State.RUNNING:
         status.wake(run, actor, "")

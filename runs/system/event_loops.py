@@ -33,6 +33,8 @@ SOONEST_BLOCKED_SECONDS = 0.25
 CLOSING_SECONDS = 30
 
 _current: "ContextVar[AsyncCall | None]" = ContextVar("async_call", default=None)
+lent_thread: "ContextVar[AsyncCall | None]" = ContextVar("lent_thread", default=None)
+"""While it is set, that call's waiting thread takes the place of the loop's default pool."""
 _by_thread: "dict[int, AsyncCall]" = {}
 _starting = threading.Lock()
 
@@ -61,6 +63,11 @@ class _Loop(_UsualLoop):
         if call and call.is_on_time:
             return super().call_soon(call.step, callback, *args, context=context)
         return super().call_soon(callback, *args, context=context)
+
+    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:
+        if executor is None and (call := lent_thread.get()) and call.is_idle:
+            executor = call
+        return super().run_in_executor(executor, func, *args)
 
 
 @cache
@@ -104,6 +111,7 @@ class AsyncCall(Executor):
         self._cancelled: set[asyncio.Task[Any]] = set()
         self._why_cancelled: BaseException | None = None
         self._value: Any = None
+        self._submitted: Future[Any] | None = None
         # Not kept in a Future, whose result() takes a falsy exception for none.
         self._error: BaseException | None = None
 
@@ -128,7 +136,13 @@ class AsyncCall(Executor):
         return value
 
     def submit(self, fn: Callable[..., R], /, *args: Any, **kwargs: Any) -> Future[R]:
-        return self.hand_over(partial(fn, *args, **kwargs), forwarded=(Exception,))
+        self._submitted = self.hand_over(partial(fn, *args, **kwargs), forwarded=(Exception,))
+        return self._submitted
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether its thread waits for jobs, and is in none that could wait for another."""
+        return not self._finished and (self._submitted is None or self._submitted.done())
 
     def hand_over(
         self, fn: Callable[[], R], forwarded: tuple[type[BaseException], ...] = ()

@@ -77,7 +77,7 @@ def bar(total: float, **parts: float) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def live(context: Any, url: str = "", every: int = 2) -> str:
+def live(context: Any, url: str = "", every: float = 2) -> str:
     """The attributes that make an element with an id a live region; see live.js."""
     return format_html(
         'data-live hx-get="{}" hx-trigger="every {}s" hx-swap="none" hx-sync="this:drop" '

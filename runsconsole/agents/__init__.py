@@ -1,13 +1,23 @@
-"""Makes a Pydantic AI agent durable. It needs the extra: `pip install "runs-console[agents]"`."""
+"""Makes agents durable. docs/agents.md has the three adapters, and the extra that each needs.
 
-from importlib.util import find_spec
+The modules here are what the adapters share, and import no agent framework.
+"""
 
-if find_spec("pydantic_ai") is None:
-    raise ImportError(
-        'Agents need Pydantic AI: pip install "runs-console[agents]"', name="pydantic_ai"
-    )
+from typing import TYPE_CHECKING, Any
 
-from runsconsole.agents.agent import DurableAgent
 from runsconsole.agents.keys import operation, pass_key
+from runsconsole.agents.session import current_run
 
-__all__ = ["DurableAgent", "operation", "pass_key"]
+if TYPE_CHECKING:
+    from runsconsole.agents.pydantic_ai import DurableAgent
+
+__all__ = ["DurableAgent", "current_run", "operation", "pass_key"]
+
+
+def __getattr__(name: str) -> Any:
+    """Pydantic AI is imported only for those who use it."""
+    if name != "DurableAgent":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from runsconsole.agents.pydantic_ai import DurableAgent
+
+    return DurableAgent

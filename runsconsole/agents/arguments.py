@@ -7,18 +7,22 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-from pydantic_ai import ModelRetry
-from pydantic_ai.messages import ToolCallPart
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from runs.serialization import tagged
 from runs.serialization.codec import problems
 from runs.serialization.plain import canonical
+from runsconsole.agents import schemas
 from runsconsole.agents.session import Session
 
 Validate = Callable[[Any], Awaitable[dict[str, Any]]]
 
+CHANGED = "This tool has changed since you called it, and the call was not made."
 _ANY: TypeAdapter[Any] = TypeAdapter(Any)
+
+
+class Misfit(Exception):
+    """The arguments do not fit the tool. The model is told why."""
 
 
 @dataclass
@@ -28,27 +32,60 @@ class Checked:
     """What the ledger, a reviewer, a lookup and an undo see."""
     typed: dict[str, Any] | None
     """The same, as the tool takes them. None if the tool has changed and no longer does."""
+    raw: Any = None
+    """What gives `typed` when the tool validates it again."""
 
 
 async def check(
-    session: Session, call: ToolCallPart, given: Any, validate: Validate, *, only_reads: bool
+    session: Session,
+    tool: str,
+    said: Any,
+    given: Any,
+    validate: Validate,
+    *,
+    only_reads: bool,
+    validates_again: bool = False,
 ) -> Checked:
-    """Raises what sends the model back, if the arguments did not fit when they were recorded."""
+    """Raises `Misfit` if the arguments did not fit when they were recorded.
+
+    `said` are the model's own words, and `given` what hooks have made of them. With
+    `validates_again`, the tool takes raw arguments, and validates them itself.
+    """
     typed, error = await _attempt(validate, given)
 
     def verdict(arguments: Any) -> Any:
         if typed is None:
-            return {"refused": problems(error or ValueError())}
+            return {"refused": _reason(error)}
         return {"arguments": storable(typed), "only_reads": only_reads}
 
-    record = await session.step(session.names.arguments(call.tool_name), verdict, call.args)
+    record = await session.step(session.names.arguments(tool), verdict, said)
     if "refused" in record:
-        raise error or ModelRetry(record["refused"])
-    recorded = record["arguments"]
-    if not same(typed, recorded):  # a default may be made anew each time
-        typed, _ = await _attempt(validate, recorded)
+        raise Misfit(record["refused"]) from error
+    recorded, raw = record["arguments"], given
+    # A default may be made anew each time, so the recorded one has to be passed.
+    if validates_again or not same(typed, recorded):
+        again, _ = await _attempt(validate, recorded)
+        if same(again, recorded):
+            typed, raw = again, recorded
     fits = same(typed, recorded) and (only_reads or not record["only_reads"])
-    return Checked(record["only_reads"], recorded, typed if fits else None)
+    return Checked(record["only_reads"], recorded, typed if fits else None, raw)
+
+
+def by_schema(schema: type[BaseModel] | dict[str, Any] | None) -> Validate:
+    """Validates against a model or a JSON schema. `None` stands for a tool that is gone."""
+
+    async def validate(given: Any) -> dict[str, Any]:
+        if schema is None:
+            raise Misfit("There is no such tool.")
+        if not isinstance(given, dict):
+            raise Misfit("The arguments must be a JSON object.")
+        if isinstance(schema, type):
+            return dict(schema.model_validate(given))
+        if why := schemas.misfit(schema, given):
+            raise Misfit(why)
+        return given
+
+    return validate
 
 
 async def _attempt(
@@ -56,8 +93,12 @@ async def _attempt(
 ) -> tuple[dict[str, Any] | None, Exception | None]:
     try:
         return await validate(given), None
-    except (ValidationError, ModelRetry) as error:
+    except (ValidationError, Misfit) as error:
         return None, error
+
+
+def _reason(error: Exception | None) -> str:
+    return str(error) if isinstance(error, Misfit) else problems(error or ValueError())
 
 
 def same(typed: dict[str, Any] | None, recorded: dict[str, Any]) -> bool:
@@ -75,8 +116,3 @@ def _storable(value: Any) -> Any:
         return tagged.loads(tagged.dumps(data))
     except tagged.UnknownType:
         return _ANY.dump_python(value, mode="json", by_alias=True)
-
-
-async def refuse(given: Any) -> dict[str, Any]:
-    """Validates for a tool that is gone."""
-    raise ModelRetry("This tool no longer exists.")

@@ -1,19 +1,16 @@
 """What an MCP server's answer proves about a tool's write. The first row that fits decides."""
 
-import re
 import traceback
 from collections.abc import Iterable
 from enum import Enum, auto
-from typing import Any
-
-from jsonschema import Draft202012Validator, SchemaError
-from jsonschema.exceptions import best_match
-from jsonschema.validators import validator_for
-from pydantic_ai import ModelRetry, ToolDefinition, ToolFailed
-from referencing import Registry
-from referencing.exceptions import Unresolvable
 
 from runsconsole.effects.outcomes import DECLINED, HAPPENED, REFUSED, UNKNOWN, Rule, first_match
+
+_CLIENTS = ("pydantic_ai.mcp", "langchain.mcp", "langchain_mcp_adapters")
+
+
+class ToolError(Exception):
+    """A result with `isError`."""
 
 
 class Fact(Enum):
@@ -83,24 +80,7 @@ def rule_for(errors: Iterable[BaseException], *, trust_errors: bool) -> Rule | N
 
 
 def _is_from_toolset(error: BaseException) -> bool:
-    """Only its origin tells a server's error from the `ModelRetry` of a tool or a hook."""
+    """Only its origin tells a server's error from a tool's or a hook's own word to the model."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    raised_in = frames[-1].f_globals.get("__name__") if frames else None
-    return isinstance(error, ModelRetry | ToolFailed) and raised_in == "pydantic_ai.mcp"
-
-
-def check_arguments(tool: ToolDefinition, arguments: dict[str, Any]) -> None:
-    """Send the model back before the call, since the server's own complaint would prove nothing."""
-    # Pydantic AI gives these to the tools of an MCP server, whose arguments it does not check.
-    if not {"meta", "annotations"} <= (tool.metadata or {}).keys():
-        return
-    schema = tool.parameters_json_schema
-    kind = validator_for(schema, default=Draft202012Validator)
-    try:
-        kind.check_schema(schema)
-        # With an empty registry, no address that the schema refers to is fetched.
-        error = best_match(kind(schema, registry=Registry()).iter_errors(arguments))
-    except (SchemaError, Unresolvable, re.error):
-        return  # The server must judge by a schema that cannot be used here.
-    if error:
-        raise ModelRetry(f"The call was not made. At {error.json_path}: {error.message}")
+    raised_in = frames[-1].f_globals.get("__name__", "") if frames else ""
+    return raised_in.startswith(_CLIENTS)

@@ -1,149 +1,188 @@
 """Each model call is a step that stores its response alone, so storage follows the conversation."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
-from contextvars import copy_context
-from dataclasses import replace
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
-
-from django.db import Error as DatabaseError
-from pydantic_ai import RunContext, exceptions
-from pydantic_ai.messages import (
-    ModelMessage,
-    ModelMessagesTypeAdapter,
-    ModelRequest,
-    ModelResponse,
-    UserPromptPart,
-)
-from pydantic_ai.models import (
-    CompletedStreamedResponse,
-    Model,
-    ModelRequestParameters,
-    StreamedResponse,
-)
-from pydantic_ai.models.wrapper import WrapperModel
-from pydantic_ai.settings import ModelSettings
 
 from runs.authoring.errors import Retryable
 from runs.authoring.steps import step
-from runsconsole.agents.bridge import blocking
+from runs.serialization.plain import shown
+from runs.system.event_loops import lent_thread
 from runsconsole.agents.session import Session
-from runsconsole.agents.tool_calls import ToolCalls
 
 if TYPE_CHECKING:
     from runs.agents.directions import Direction
 
-Send = Callable[[list[ModelMessage]], Awaitable[ModelResponse]]
-
 DIRECTION = "A new direction from the operator: "
-_PASSING = (
-    exceptions.ModelConnectionError,
-    exceptions.ModelRateLimitError,
-    exceptions.ModelRequestTimeout,
-    exceptions.ModelServerError,
-    exceptions.ModelUnavailableError,
-)
+SAID, ARGUMENTS = 2000, 400
+_CHARACTERS_PER_TOKEN = 4
+
+
+@dataclass
+class Reply:
+    """A model's response, in the terms of the run's page and its budget."""
+
+    said: str = ""
+    calls: Sequence[tuple[str, Any]] = ()
+    """The tools that it asks for, with their arguments."""
+    model: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+
+    def estimate_if_uncounted(self, sent: object) -> "Reply":
+        """Some servers report no usage, above all in a stream. No budget would stop those."""
+        if not self.input_tokens + self.output_tokens:
+            self.input_tokens = len(str(sent)) // _CHARACTERS_PER_TOKEN
+            self.output_tokens = len(f"{self.said}{self.calls}") // _CHARACTERS_PER_TOKEN
+        return self
+
+    def cost(self) -> Decimal | None:
+        """In US dollars, by the price list that is installed. None if the model is not on it."""
+        from genai_prices import Usage, calc_price
+
+        usage = Usage(
+            input_tokens=self.input_tokens,
+            output_tokens=self.output_tokens,
+            cache_read_tokens=self.cached_tokens,
+        )
+        try:
+            return calc_price(usage, self.model).total_price
+        except (LookupError, ValueError):
+            return None
+
+
+@dataclass
+class Turn:
+    """What one call of an agent said to its model, and heard back."""
+
+    directions: "list[Direction]" = field(default_factory=list)
+    replies: list[Reply] = field(default_factory=list)
+    kept: dict[str, Any] = field(default_factory=dict)
+    """What the adapter needs in order to give the same response again."""
+
+    @property
+    def told(self) -> list[str]:
+        return told(self.directions)
+
+
+def told(directions: "Sequence[Direction]") -> list[str]:
+    return [DIRECTION + each["text"] for each in directions]
 
 
 class ModelCalls:
-    def __init__(self, session: Session, tools: ToolCalls) -> None:
-        self._session, self._tools = session, tools
-        self._last_direction = 0
+    """The calls of one conversation, which hears each direction once."""
 
-    async def call(
-        self, ctx: RunContext[Any], messages: list[ModelMessage], send: Send
-    ) -> ModelResponse:
-        session, context = self._session, copy_context()
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.heard = 0
+        self.replaying = False
+        """Whether the latest response came from its record."""
 
-        @step(timeout=session.model_timeout)
+    async def call(self, respond: Callable[[Turn], Awaitable[None]]) -> dict[str, Any]:
+        """The record of the next call. If there is none yet, `respond` fills in the turn."""
+        from runs.agents import calls  # needs Django, which defining an agent does not
+
+        session, live = self._session, self._session.live()
+        self.replaying, limit = True, session.policy.model_timeout
+
+        async def converse() -> Turn:
+            lent_thread.set(None)  # It is needed to store the tokens as they come.
+            turn = Turn(await live.directions(self.heard))
+            await respond(turn)
+            return turn
+
+        @step(timeout=limit)
         def ask(task: str) -> Any:
-            session.policy.check(self._tools.known)
-            directions = _directions(session.run.id, self._last_direction)
-            sent = _with(messages, _told(directions))
+            self.replaying = False
+            session.policy.check(session.tools)
             try:
-                response = blocking(lambda: send(sent), context, session.model_timeout)
+                return self.record_of(live.run(converse, limit))
+            except Unanswered as error:
+                raise calls.Withdrawn(error) from None
             except Exception as error:
-                if _may_pass(error):
-                    raise Retryable(str(error), getattr(error, "retry_after", None)) from error
-                raise
-            return {
-                "heard": directions[-1]["id"] if directions else self._last_direction,
-                "tokens": response.usage.total_tokens,
-                "directions": directions,
-                "tools": self._tools.offered_among(ctx, response),
-                "response": ModelMessagesTypeAdapter.dump_python([response], mode="json")[0],
-            }
+                raise judged(error) from error.__cause__
 
-        # Known by its task and its number. The messages hold timestamps, and instructions that
-        # may name the time of day; all else in them comes from earlier records.
-        record = await session.step(session.names.model_call, ask, session.task)
-        await session.bridge.ask(session.run.spend, session.budget, record["tokens"])
-        self._last_direction = record["heard"]
-        if record["directions"]:
-            ctx.messages.append(ModelRequest(_told(record["directions"])))
-        [response] = ModelMessagesTypeAdapter.validate_python([record["response"]])
-        assert isinstance(response, ModelResponse)
-        self._tools.expect(ctx, response, record["tools"])
-        return response
+        def make() -> Any:
+            # Known by its task and its number. The messages hold timestamps, and instructions
+            # that may name the time of day; all else in them comes from earlier records.
+            name, task = session.names.model_call, session.task.digest
+            record = calls.tentative_step(session.run, name, session.declared(ask), task)
+            live.speech.finish()
+            return record
 
+        record = await session.ask(make)
+        if isinstance(record, Unanswered):
+            raise record.error
+        await self._count(record)
+        return dict(record)
 
-class RecordedModel(WrapperModel):
-    def __init__(self, wrapped: Model, calls: ModelCalls, ctx: RunContext[Any]) -> None:
-        super().__init__(wrapped)
-        self._calls, self._ctx = calls, ctx
+    async def note(self, record: dict[str, Any]) -> None:
+        """For a model that was called inside another call: show it, and count its tokens."""
+        session = self._session
+        await session.step(session.names.model_call, lambda _: record, session.task.digest)
+        await self._count(record)
 
-    async def request(
-        self,
-        messages: list[ModelMessage],
-        model_settings: ModelSettings | None,
-        model_request_parameters: ModelRequestParameters,
-    ) -> ModelResponse:
-        async def send(sent: list[ModelMessage]) -> ModelResponse:
-            return await self.wrapped.request(sent, model_settings, model_request_parameters)
+    def record_of(self, turn: Turn) -> dict[str, Any]:
+        """Pages read the first three fields without loading the rest."""
+        costs = [cost for reply in turn.replies if (cost := reply.cost()) is not None]
+        return {
+            "heard": turn.directions[-1]["id"] if turn.directions else self.heard,
+            "tokens": sum(reply.input_tokens + reply.output_tokens for reply in turn.replies),
+            "cost": f"{sum(costs):f}" if costs else None,
+            "directions": turn.directions,
+            "said": shown("\n\n".join(filter(None, (each.said for each in turn.replies))), SAID),
+            "calls": [
+                [tool, _brief(arguments)]
+                for reply in turn.replies
+                for tool, arguments in reply.calls
+            ],
+            **turn.kept,
+        }
 
-        return await self._calls.call(self._ctx, messages, send)
-
-    @asynccontextmanager
-    async def request_stream(
-        self,
-        messages: list[ModelMessage],
-        model_settings: ModelSettings | None,
-        model_request_parameters: ModelRequestParameters,
-        run_context: RunContext[Any] | None = None,
-    ) -> AsyncIterator[StreamedResponse]:
-        """Nothing may act on a response before it is recorded, so its events come afterwards."""
-        response = await self.request(messages, model_settings, model_request_parameters)
-        yield CompletedStreamedResponse(
-            response, model_request_parameters=model_request_parameters, replay_events=True
-        )
+    async def _count(self, record: dict[str, Any]) -> None:
+        await self._session.ask(self._session.run.spend, self._session.budget, record["tokens"])
+        self.heard = record["heard"]
 
 
-def _directions(run_id: str, seen: int) -> "list[Direction]":
-    from runs.agents import directions  # needs Django, which defining an agent does not
+class Unanswered(Exception):
+    """From `respond`: give this error to the agent, which may turn to another model.
 
-    try:
-        return directions.since(run_id, seen)
-    except DatabaseError as error:
-        raise Retryable(f"The agent's directions could not be read: {error}") from error
+    Nothing is recorded, and the next call takes this one's place.
+    """
 
-
-def _told(directions: "list[Direction]") -> list[UserPromptPart]:
-    return [UserPromptPart(DIRECTION + each["text"]) for each in directions]
+    def __init__(self, error: Exception) -> None:
+        super().__init__(str(error))
+        self.error = error
 
 
-def _with(messages: list[ModelMessage], parts: list[UserPromptPart]) -> list[ModelMessage]:
-    if not parts:
-        return messages
-    *earlier, last = messages
-    if isinstance(last, ModelRequest):
-        return [*earlier, replace(last, parts=[*last.parts, *parts])]
-    return [*messages, ModelRequest(parts)]
+def judged(error: Exception) -> Exception:
+    """A model's error as the engine should take it: retried if it may pass."""
+    if not _may_pass(error):
+        return error
+    return Retryable(str(error), getattr(error, "retry_after", None))
+
+
+# By name, so that no client library need be installed.
+_PASSING = {
+    *("ModelConnectionError", "ModelRateLimitError", "ModelRequestTimeout", "ModelServerError"),
+    *("ModelUnavailableError", "APIConnectionError"),
+}
 
 
 def _may_pass(error: BaseException) -> bool:
-    if isinstance(error, BaseExceptionGroup):  # every model of a FallbackModel failed
+    if isinstance(error, BaseExceptionGroup):  # every model of a fallback chain failed
         return any(map(_may_pass, error.exceptions))
-    if isinstance(error, exceptions.ModelQuotaExceededError):
+    kinds = {kind.__name__ for kind in type(error).__mro__}
+    if "ModelQuotaExceededError" in kinds or getattr(error, "code", "") == "insufficient_quota":
         return False
-    status = getattr(error, "status_code", 0)
-    return isinstance(error, _PASSING) or status in (408, 429) or status >= 500
+    status = getattr(error, "status_code", None)
+    busy = isinstance(status, int) and (status in (408, 429) or status >= 500)
+    return busy or not kinds.isdisjoint(_PASSING)
+
+
+def _brief(arguments: Any) -> str:
+    from runs.agents import entries
+
+    return shown(entries.listed(entries.parsed(arguments)), ARGUMENTS)

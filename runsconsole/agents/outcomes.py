@@ -1,16 +1,13 @@
-"""How a tool call ended, as JSON.
+"""How a tool call ended, as data.
 
 A plain return value is stored bare, so a lookup or an operator can supply one and an undo can read
 it. Anything else is a dict marked with `OUTCOME`.
 """
 
-from collections.abc import Awaitable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter
-from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, ToolFailed, ToolReturn
-from pydantic_ai.messages import tool_return_content_ta
-from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from runs.agents.names import OUTCOME
 from runsconsole.agents import mcp
@@ -18,8 +15,8 @@ from runsconsole.effects.http.rules import RULES as HTTP_RULES
 from runsconsole.effects.outcomes import DECLINED, HAPPENED, UNKNOWN, first_match
 from runsconsole.effects.redaction import excerpt
 
+DELEGATES = {OUTCOME: "delegates"}
 _JSON: TypeAdapter[Any] = TypeAdapter(Any, config=ConfigDict(ser_json_bytes="base64"))
-_RICH: TypeAdapter[ToolReturn[Any]] = TypeAdapter(ToolReturn)
 # By name, so that no client library need be installed.
 _NO_ANSWER = {
     *("TimeoutError", "ConnectionError", "Timeout", "TransportError", "ClientConnectionError"),
@@ -27,77 +24,62 @@ _NO_ANSWER = {
 }
 
 
-async def record(call: Awaitable[Any], *, writes: bool, trust_errors: bool = False) -> Any:
-    try:
-        return _returned(await call)
-    except (ModelRetry, ToolFailed) as error:
-        if writes:
-            _check_nothing_written(error, trust_errors=trust_errors)
-        return declined(error.message, "retry" if isinstance(error, ModelRetry) else "failed")
-    except ApprovalRequired as asked:
-        return {OUTCOME: "approval", "metadata": to_jsonable_python(asked.metadata)}
-    except CallDeferred as deferred:
-        return {OUTCOME: "deferred", "metadata": to_jsonable_python(deferred.metadata)}
-
-
-def declined(message: str, kind: str = "retry") -> dict[str, str]:
-    return {OUTCOME: kind, "message": message}
-
-
-def did_nothing(recorded: Any) -> bool:
-    return _kind(recorded) in ("retry", "failed", "approval")
-
-
-def replay(recorded: Any) -> Any:
-    """Return or raise what the tool did."""
-    match _kind(recorded):
-        case "retry":
-            raise ModelRetry(recorded["message"])
-        case "failed":
-            raise ToolFailed(recorded["message"])
-        case "approval":
-            raise ApprovalRequired(recorded["metadata"])
-        case "deferred":
-            raise CallDeferred(recorded["metadata"])
-        case "rich":
-            return _RICH.validate_python(recorded["value"])
-        case "value":
-            recorded = recorded["value"]
-    return tool_return_content_ta.validate_python(_json(recorded))
-
-
-def _kind(recorded: Any) -> Any:
+def kind(recorded: Any) -> Any:
     return recorded.get(OUTCOME) if isinstance(recorded, dict) else None
 
 
-def _json(value: Any) -> Any:
+def returned(value: Any, **notes: Any) -> Any:
+    """A return value, with what else an adapter needs in order to replay the call."""
+    return {OUTCOME: "value", "value": value, **notes} if notes or kind(value) else value
+
+
+def with_notes(recorded: Any, **notes: Any) -> Any:
+    return recorded | notes if kind(recorded) else returned(recorded, **notes)
+
+
+def value_of(recorded: Any) -> Any:
+    return recorded["value"] if kind(recorded) == "value" else recorded
+
+
+def note(recorded: Any, name: str) -> Any:
+    return recorded.get(name) if kind(recorded) else None
+
+
+def declined(message: str, how: str = "retry") -> dict[str, str]:
+    return {OUTCOME: how, "message": message}
+
+
+def objection(recorded: Any) -> str | None:
+    """What the model is told of a call that did not do what it asked."""
+    told = kind(recorded) in ("retry", "failed", "refused")
+    return str(recorded["message"]) if told else None
+
+
+def as_json(value: Any) -> Any:
     return _JSON.dump_python(value, mode="json", by_alias=True)
 
 
-def _returned(value: Any) -> Any:
-    try:
-        data = _json(value)
-    except PydanticSerializationError:
-        return value  # the engine says that it cannot be kept; a write has still happened
-    if isinstance(value, ToolReturn):
-        return {OUTCOME: "rich", "value": data}
-    return {OUTCOME: "value", "value": data} if _kind(data) else data
-
-
-def _check_nothing_written(error: ModelRetry | ToolFailed, *, trust_errors: bool) -> None:
-    """Pydantic AI turns timeouts and MCP errors into "try again", which could repeat a write."""
+def check_nothing_written(error: BaseException, *, trust_errors: bool) -> None:
+    """Frameworks turn timeouts and MCP errors into "try again", which could repeat a write."""
     errors = list(_with_causes(error))
     if lost := next(filter(_is_no_verdict, errors), None):
         raise lost from None
     rule = mcp.rule_for(errors, trust_errors=trust_errors)
     if rule and rule.outcome is not DECLINED:
         doubt = " It may have taken effect." if rule.outcome is UNKNOWN else ""
-        said = excerpt(error.message).rstrip(".")
+        said = excerpt(str(error)).rstrip(".")
         raise rule.outcome.error(f"The call to the MCP server failed: {said}.{doubt}") from None
 
 
+def is_for_the_engine(error: BaseException) -> bool:
+    """Whether a read's error asks for a retry, a person or a credential, and not for the model."""
+    from runs.engine import failures  # needs Django, which defining an agent does not
+
+    return type(error).__module__.startswith("runs.") or failures.is_transient(error)
+
+
 def _is_no_verdict(error: BaseException) -> bool:
-    if _NO_ANSWER.intersection(kind.__name__ for kind in type(error).__mro__):
+    if _NO_ANSWER.intersection(each.__name__ for each in type(error).__mro__):
         return True
     status = getattr(getattr(error, "response", None), "status_code", None)
     return isinstance(status, int) and first_match(HTTP_RULES, status).outcome in (

@@ -3,17 +3,15 @@
 import copy
 import functools
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pydantic_ai import ToolDefinition
-
-from runs.agents.names import Names
+from runs.agents.names import Names, did_nothing
 from runs.authoring.effects import EffectDefinition, Operation
 from runs.authoring.errors import WorkflowMistake
 from runs.authoring.identity import Recorded
 from runs.serialization import tagged
-from runsconsole.agents.outcomes import did_nothing
+from runsconsole.agents.outcomes import value_of
 
 
 class ToolEffect(EffectDefinition[..., Any]):
@@ -40,7 +38,9 @@ def _sparing(compensation: EffectDefinition[..., Any]) -> EffectDefinition[..., 
     undo = compensation.fn
 
     def spare(op: Operation, /, *args: Any, **kwargs: Any) -> Any:
-        return None if did_nothing(op.result) else undo(op, *args, **kwargs)
+        if did_nothing(op.result):
+            return None
+        return undo(replace(op, result=value_of(op.result)), *args, **kwargs)
 
     compensation.fn = functools.wraps(undo, assigned=("__name__", "__doc__"))(spare)
     return compensation
@@ -64,6 +64,9 @@ class Policy:
     read_only: frozenset[str]
     trusted: bool | frozenset[str]
     timeout: float
+    model_timeout: float
+    budget: str
+    streams: bool
     effects: dict[str, ToolEffect] = field(default_factory=dict)
     required: set[str] = field(default_factory=set)
     harmless_errors: set[str] = field(default_factory=set)
@@ -91,20 +94,20 @@ class Policy:
                 "declare it with optional=True."
             )
 
-    def only_reads(self, tool: ToolDefinition) -> bool:
-        if tool.name in self.read_only or tool.name in self.effects:
-            return tool.name in self.read_only
-        trusted = self.trusted
-        believed = trusted if isinstance(trusted, bool) else tool.toolset_id in trusted
-        return bool(believed and tool.annotations and tool.annotations.read_only)
+    def only_reads(self, tool: str, *, hint: object = False, server: str | None = None) -> bool:
+        """`hint` is the `readOnlyHint` of a tool, and `server` the name of what offers it."""
+        if tool in self.read_only or tool in self.effects:
+            return tool in self.read_only
+        believed = self.trusted if isinstance(self.trusted, bool) else server in self.trusted
+        return bool(believed and hint)
 
-    def effect(self, tool: str, send: Callable[..., Any], *, gated: bool) -> ToolEffect:
+    def effect(self, tool: str, name: str, send: Callable[..., Any], *, gated: bool) -> ToolEffect:
         """The effect for one call. As a copy, it is not registered with its closure."""
         effect = copy.copy(self.effects.get(tool, _UNDECLARED))
         if tool not in self.effects:
-            effect.label, effect.timeout = self.names.tool(tool), self.timeout
+            effect.label, effect.timeout = name, self.timeout
         declared = f"{__name__}:{self.names.agent}/{tool}"
-        effect.known_as = (declared, ""), (_UNDECLARED.source, self.names.tool(tool))
+        effect.known_as = (declared, ""), (_UNDECLARED.source, name)
         effect.fn, effect.approval = send, gated or effect.approval
         return effect
 

@@ -1,8 +1,13 @@
-"""What a run assumes about a tool: one line that a person can compare when it drifts."""
+"""A tool's JSON schema: the line that a run assumes of it, and whether arguments fit it."""
 
+import re
 from typing import Any
 
-from pydantic_ai import ToolDefinition
+from jsonschema import Draft202012Validator, SchemaError
+from jsonschema.exceptions import best_match
+from jsonschema.validators import validator_for
+from referencing import Registry
+from referencing.exceptions import Unresolvable
 
 from runs.serialization.digests import UNKEYED
 from runs.serialization.plain import digest
@@ -12,15 +17,26 @@ _BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
 _DATA = ("default", "const", "enum")
 
 
-def signature(tool: ToolDefinition) -> str:
+def signature(schema: dict[str, Any]) -> str:
     """Such as `(order: string, amount?: number) 5f0c2a9e`. The digest covers the whole schema."""
-    schema = tool.parameters_json_schema
     required = schema.get("required", ())
     parameters = [
         f"{name}{'' if name in required else '?'}: {_type(each)}"
         for name, each in sorted(schema.get("properties", {}).items())
     ]
     return f"({', '.join(parameters)}) {digest(_bare(schema), UNKEYED)[:8]}"
+
+
+def misfit(schema: dict[str, Any], arguments: dict[str, Any]) -> str:
+    """Asked before a call to an MCP server, whose own complaint would prove nothing."""
+    kind = validator_for(schema, default=Draft202012Validator)
+    try:
+        kind.check_schema(schema)
+        # With an empty registry, no address that the schema refers to is fetched.
+        error = best_match(kind(schema, registry=Registry()).iter_errors(arguments))
+    except (SchemaError, Unresolvable, re.error):
+        return ""  # The server must judge by a schema that cannot be used here.
+    return f"The call was not made. At {error.json_path}: {error.message}" if error else ""
 
 
 def _type(schema: Any) -> str:

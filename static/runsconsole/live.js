@@ -68,6 +68,7 @@
     document.getElementById("refresh-failed").hidden = Boolean(fresh);
     if (!fresh) return;
     patchChildren(elt, fresh);
+    htmx.process(elt); // A live region may have come inside this one.
     if (page.title) document.title = page.title;
     for (const outside of document.querySelectorAll("[data-follows]")) {
       const now = page.getElementById(outside.id);

@@ -10,7 +10,7 @@ from django.shortcuts import redirect, render
 
 from approvals.models import Role
 from ledger.errors import NotFound
-from runs.agents import conversation, directions
+from runs.agents import conversation, directions, streams
 from runs.console.decorators import PageRequest, page
 from runs.models import Run
 
@@ -27,6 +27,7 @@ def panel(request: PageRequest, run: Run) -> dict[str, Any]:
         "request": request,
         "run": run,
         "agent": agent,
+        "writing": streams.being_written(run, agent.item),
         "lines": lines,
         "earlier": earlier,
         "conversations": directions.agents_of(run).count(),
@@ -49,6 +50,16 @@ def transcript(request: PageRequest, run_id: UUID) -> HttpResponse:
     markers = directions.agents_of(run).only("name", "item_key").order_by("seq")
     context["page"] = Paginator(markers, CONVERSATIONS).get_page(request.GET.get("page"))
     return render(request, "runsconsole/agent/transcript.html", context)
+
+
+@page()
+def writing(request: PageRequest, run_id: UUID) -> HttpResponse:
+    """The part of the panel that is polled more often than the page."""
+    run = request.visitor.run(run_id)
+    if (agent := conversation.find(run)) is None:
+        raise NotFound("No agent has started in this run.")
+    context = {"run": run, "agent": agent, "writing": streams.being_written(run, agent.item)}
+    return render(request, "runsconsole/agent/writing.html", context)
 
 
 @page(Role.OPERATOR, methods=("POST",))

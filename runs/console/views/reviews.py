@@ -27,6 +27,7 @@ RECENT = 10
 _DECISIONS: dict[str, tuple[Callable[[UUID, Any, str], Approval], str]] = {
     "approve": (decisions.approve, "You approved it."),
     "reject": (decisions.reject, "You rejected it."),
+    "reject_and_stop": (decisions.reject_and_stop, "You rejected it, and the run stops."),
     "send_back": (decisions.send_back, "You sent it back with a new direction."),
     "revoke": (decisions.revoke, "You took it back. It covers nothing from now on."),
 }
@@ -97,6 +98,7 @@ def _show(request: PageRequest, approval: Approval, refusal: Refused | None = No
         "why_not": _why_not(approval, request.user),
         "reviewers": names_with_role(Role.REVIEWER, run.workflow).without(approval.requested_by),
         "own": own,
+        "goes_on": approval.state == "pending" and decisions.is_caught(approval),
         "is_live": approval.state in Approval.LIVE,
         "may_revoke": request.visitor.may(Role.OPERATOR if own else Role.REVIEWER, run.workflow)
         and (approval.state == Approval.State.APPROVED or (own and approval.state == "pending")),

@@ -116,9 +116,10 @@ def _stands(call: Call, approval: Approval) -> bool:
 
 def stop_on(call: Call, approval: Approval) -> ScopeSuspended:
     cause, state, message = blocked_by(approval)
-    return call.stop(
-        cause, message, state, detail={"approval": str(approval.pk), "for": call.digest}
-    )
+    detail: dict[str, Any] = {"approval": str(approval.pk), "for": call.digest}
+    if approval.details.get("stops"):
+        detail["stops"] = True
+    return call.stop(cause, message, state, detail=detail)
 
 
 def blocked_by(approval: Approval) -> tuple[Cause, Blocker.State, str]:

@@ -65,7 +65,7 @@ def _is_the_calls_own(call: Call, blocker: Blocker) -> bool:
         is_transaction = isinstance(call.target, EffectDefinition) and call.target.is_transaction
         raised = call.error is not None and (call.kind == Kind.STEP or is_transaction)
         return raised and not isinstance(call.error, Unstorable | WorkflowMistake)
-    return True
+    return not blocker.detail.get("stops")  # A reviewer can choose that the run stops.
 
 
 def is_settled(call: Call, blocker: Blocker | None) -> bool:

@@ -37,6 +37,13 @@ def find_record(call: Call) -> None:
         execution.called.add(call.path)
 
 
+def give_back(call: Call) -> None:
+    """A step has recorded nothing, and its scope goes on: the next of its name takes its place."""
+    call.scope.numbers[call.given_name] -= 1
+    if namesakes := call.scope.namesakes.get(call.given_name):
+        namesakes.give_back(call)
+
+
 def _fits(call: Call, saved: Saved) -> bool:
     return saved.digest == call.digest and not call.captures_other_values(saved)
 
@@ -67,6 +74,14 @@ class Namesakes:
 
     def path(self, number: int) -> str:
         return self._stem if number == 1 else f"{self._stem}#{number}"
+
+    def give_back(self, call: Call) -> None:
+        if saved := call.execution.journal.checkpoints.get(call.path):
+            number = int(call.path.removeprefix(self._stem).removeprefix("#") or 1)
+            self._free[number] = saved
+            self._by_content[saved.digest, saved.captured].appendleft(number)
+        elif call.path == self.path(self._last):
+            self._last -= 1
 
     def number_for(self, call: Call) -> int:
         for content in _contents(call):

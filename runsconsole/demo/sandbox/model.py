@@ -5,6 +5,7 @@ A script belongs to the conversations whose prompt holds its cue. Each turn is a
 """
 
 import json
+import re
 import time
 from itertools import pairwise
 from pathlib import Path
@@ -47,7 +48,9 @@ class ScriptedModel:
 
         def bill() -> Reply:
             call = self._calls.append(subject, {"cue": script["key"], "turn": number})
-            return Reply(_completion(call["id"], turn, messages))
+            completion = completion_of(call["id"], turn, messages)
+            streams = request.body.get("stream")
+            return Reply(chunks_of(completion), as_events=True) if streams else Reply(completion)
 
         return self._faults.write(subject, bill)
 
@@ -72,7 +75,7 @@ def _turn(script: Record, messages: list[Record]) -> Any:
     return script["turns"][taken]
 
 
-def _completion(number: int, turn: Record, messages: list[Record]) -> Record:
+def completion_of(number: int, turn: Record, messages: list[Record]) -> Record:
     calls = [
         {
             "id": f"call_{number}_{index}",
@@ -97,3 +100,19 @@ def _completion(number: int, turn: Record, messages: list[Record]) -> Record:
             "total_tokens": read + written,
         },
     }
+
+
+def chunks_of(completion: Record) -> list[Record]:
+    """The same completion as a stream: a word at a time, then its calls, then its usage."""
+    [choice] = completion["choices"]
+    words = re.findall(r"\S+\s*", choice["message"]["content"] or "")
+    calls = [{"index": n, **call} for n, call in enumerate(choice["message"]["tool_calls"] or ())]
+    deltas: list[Record] = [{"role": "assistant"}, *({"content": word} for word in words)]
+    deltas += [{"tool_calls": [call]} for call in calls]
+    choices: list[Record] = [{"index": 0, "delta": delta} for delta in deltas]
+    choices.append({"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]})
+    chunk = {**completion, "object": "chat.completion.chunk"}
+    return [
+        *({**chunk, "choices": [each], "usage": None} for each in choices),
+        chunk | {"choices": []},
+    ]

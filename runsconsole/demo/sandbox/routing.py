@@ -51,6 +51,8 @@ class Request:
 class Reply:
     body: object
     status: int = 200
+    as_events: bool = False
+    """The body is a list, to be sent as server-sent events."""
 
 
 Routes = dict[tuple[str, str], Callable[[Request], Reply]]

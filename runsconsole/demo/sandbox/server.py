@@ -46,9 +46,12 @@ class _Handler(BaseHTTPRequestHandler):
             reply = Reply({"error": str(refusal)}, refusal.status)
         except ValueError as error:
             reply = Reply({"error": f"The request cannot be read: {error}"}, 400)
-        content = json.dumps(reply.body).encode()
+        content, kind = json.dumps(reply.body).encode(), "application/json"
+        if reply.as_events and isinstance(reply.body, list):
+            events = [*map(json.dumps, reply.body), "[DONE]"]
+            content, kind = "".join(f"data: {e}\n\n" for e in events).encode(), "text/event-stream"
         self.send_response_only(reply.status)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(content)))
         if reply.status == 401:
             self.send_header("WWW-Authenticate", "Bearer")

@@ -12,6 +12,7 @@ from tests.runs.api.world import Caller, problem
 OPERATIONS = {
     **dict.fromkeys(["show_run", "show_approval", "list_runs", "list_approvals"], ("viewer", None)),
     **dict.fromkeys(["list_items", "list_effects", "list_steps", "list_events"], ("viewer", None)),
+    "follow_run": ("viewer", None),
     "start_run": ("operator", {"workflow": "bonus"}),
     "send_signal": ("operator", {"name": "go"}),
     "decide_approval": ("reviewer", {"decision": "approve"}),

@@ -49,7 +49,7 @@ def test_a_model_call_that_failed_hears_the_direction_when_it_is_retried(engine,
 def test_after_a_rejection_a_direction_and_a_replay_let_the_model_choose_again(
     engine, script, run, paid
 ):
-    decisions.reject(pending().pk, engine.reviewer, "Too much.")
+    decisions.reject_and_stop(pending().pk, engine.reviewer, "Too much.")
     engine.settle(run)
     script.turns[:] = [("pay", {"amount": 2}), "Done."]
 

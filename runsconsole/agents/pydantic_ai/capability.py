@@ -5,18 +5,17 @@ from typing import Any
 
 from pydantic_ai import DeferredToolRequests, DeferredToolResults, RunContext, ToolDefinition
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
-from pydantic_ai.messages import ToolCallPart
+from pydantic_ai.messages import ModelResponse, ToolCallPart
 from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
-from runsconsole.agents.model_calls import ModelCalls, RecordedModel
-from runsconsole.agents.session import Session
-from runsconsole.agents.tool_calls import ToolCalls
+from runsconsole.agents.pydantic_ai.models import Models, RecordedModel
+from runsconsole.agents.pydantic_ai.tools import Tools
 
 
 @dataclass
 class RecordedTools(WrapperToolset[Any]):
-    calls: ToolCalls
+    calls: Tools
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
@@ -25,16 +24,15 @@ class RecordedTools(WrapperToolset[Any]):
             ctx,
             tool.tool_def,
             tool_args,
-            lambda: self.wrapped.call_tool(name, tool_args, ctx, tool),
+            lambda given: self.wrapped.call_tool(name, tool_args, given, tool),
         )
 
 
 class Recording(AbstractCapability[Any]):
     """Serves one pass over one conversation."""
 
-    def __init__(self, session: Session) -> None:
-        self._tools = ToolCalls(session)
-        self._model = ModelCalls(session, self._tools)
+    def __init__(self, models: Models, tools: Tools) -> None:
+        self._models, self._tools = models, tools
         self._ctx: RunContext[Any] | None = None
 
     def get_ordering(self) -> CapabilityOrdering:
@@ -45,7 +43,17 @@ class Recording(AbstractCapability[Any]):
         return RecordedTools(toolset, self._tools)
 
     def get_wrapper_model(self, model: Model) -> Model | None:
-        return RecordedModel(model, self._model, self._ctx) if self._ctx else None
+        return RecordedModel(model, self._models, self._ctx) if self._ctx else None
+
+    async def wrap_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: Any
+    ) -> ModelResponse:
+        try:
+            response: ModelResponse = await handler(request_context)
+        except Exception as error:
+            await self._models.stop_at(error)
+            raise
+        return response
 
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
@@ -75,7 +83,7 @@ class Recording(AbstractCapability[Any]):
         handler: Any,
     ) -> Any:
         if tool_def.name in self._tools.gone:  # no toolset holds it, but its record may stand
-            return await self._tools.call(ctx, tool_def, args, lambda: handler(args))
+            return await self._tools.call(ctx, tool_def, args, lambda _: handler(args))
         return await handler(args)
 
     async def handle_deferred_tool_calls(

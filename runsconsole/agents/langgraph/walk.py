@@ -1,0 +1,52 @@
+"""What the nodes of a graph share during one pass, and how `interrupt()` reaches a person."""
+
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.errors import GraphInterrupt
+
+from runs.agents.names import OUTCOME
+from runs.serialization.plain import shown
+from runsconsole.agents import outcomes
+from runsconsole.agents.model_calls import ModelCalls
+from runsconsole.agents.session import SHOWN, Session
+
+
+class Walk:
+    def __init__(self, session: Session) -> None:
+        self.session, self.models = session, ModelCalls(session)
+
+    async def answering(
+        self, asker: str, config: RunnableConfig, call: Callable[[], Awaitable[Any]]
+    ) -> Any:
+        """Make a call until it asks no more. As in LangGraph, it starts anew after each answer."""
+        answers: list[Any] = []
+        while True:
+            _supply(config, answers)
+            record = await call()
+            _supply(config, [])  # A call that was only read back has used none of them.
+            if outcomes.kind(record) != "question":
+                return record
+            answers.append(await self.session.question(asker, record["schema"], record["message"]))
+
+
+walking: ContextVar[Walk] = ContextVar("walk")
+
+
+def question(interrupt: GraphInterrupt) -> dict[str, Any]:
+    asked = interrupt.args[0][0]
+    schema = asked.response_schema if isinstance(asked.response_schema, dict) else {}
+    return {OUTCOME: "question", "message": shown(asked.value, SHOWN), "schema": schema}
+
+
+def _supply(config: RunnableConfig, answers: list[Any]) -> None:
+    """Have `interrupt()` return these in turn.
+
+    The public way, `Command(resume=...)`, starts a whole `ToolNode` anew, and so would make again
+    the writes of the calls beside the one that asked.
+    """
+    pad = config["configurable"]["__pregel_scratchpad"]
+    # It picks its answer by a counter that only rises.
+    pad.resume[:] = [None] * (pad.interrupt_counter() + 1) + answers

@@ -1,0 +1,170 @@
+import operator
+from typing import Annotated, TypedDict
+
+import pytest
+from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_tool_call
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.types import Send, interrupt
+from pydantic import BaseModel
+
+from ledger.models import Budget, Effect
+from runs.serialization import tagged
+from runs.starting import start
+from runsconsole import ABSENT
+from runsconsole.agents.langgraph import DurableGraph
+from tests.runsconsole.agents.adapters import stock
+from tests.runsconsole.agents.adapters.kinds import PROMPT, LangGraph, flow_of, refund, refunded
+
+kind = LangGraph()
+
+
+class Orders(TypedDict):
+    orders: list[int]
+    paid: Annotated[list[int], operator.add]
+
+
+def graph_of(state, *nodes, **options):
+    builder = StateGraph(state).add_sequence(nodes).add_edge(START, nodes[0].__name__)
+    return builder.compile(**options)
+
+
+def test_a_node_is_an_effect_unless_it_is_listed_and_each_send_has_its_record(engine, paid):
+    reads = []
+
+    def load(state):
+        reads.append(1)
+        return {"orders": [1, 2, 3]}
+
+    def pay(state):
+        paid.append(state["order"])
+        return {"paid": [state["order"]]}
+
+    builder = StateGraph(Orders).add_node(load).add_node(pay).add_edge(START, "load")
+    builder.add_conditional_edges(
+        "load", lambda s: [Send("pay", {"order": n}) for n in s["orders"]]
+    )
+    durable = DurableGraph(builder.compile(), "payer", read_only="load")
+    durable.effect("pay").verify(lambda op, order: {"paid": [order]} if order in paid else ABSENT)
+    run = engine.start(lambda run: durable.run(run, {"orders": []}))
+
+    engine.crash("after_send", "Node pay (payer)#2")
+
+    assert tagged.loads(engine.settle(run).result) == {"orders": [1, 2, 3], "paid": [1, 2, 3]}
+    assert (reads, paid, Effect.objects.count()) == ([1], [1, 2, 3], 3)
+
+
+def test_each_interrupt_of_a_node_is_a_question(engine, paid):
+    class Claim(BaseModel):
+        cents: int = 0
+
+    def decide(state):
+        return {"cents": interrupt("How much?", response_schema=int) + interrupt("And on top?")}
+
+    def pay(state):
+        paid.append(state.cents)
+
+    graph = graph_of(Claim, decide, pay, checkpointer=InMemorySaver())
+    durable = DurableGraph(graph, "claims", read_only="decide")
+
+    run = engine.play(lambda run: durable.run(run, Claim()))
+
+    assert (run.cause, run.summary) == ("question", "How much?")
+    assert engine.recover(run, "answer", result="5").summary == "And on top?"
+    assert tagged.loads(engine.recover(run, "answer", result="2").result) == {"cents": 7}
+    assert paid == [7]
+
+
+def test_a_tool_that_asks_does_not_repeat_the_write_beside_it(engine, chat, receiver):
+    def confirm(text: str) -> str:
+        """Ask the customer."""
+        return interrupt(text)
+
+    model = stock.langchain_model(chat.url)
+    tools = [*stock.shop_tools(receiver.url), confirm]
+
+    def think(state):
+        return {"messages": [model.bind_tools(tools).invoke(state["messages"])]}
+
+    builder = StateGraph(MessagesState).add_node(think).add_node("tools", ToolNode(tools))
+    builder.add_edge(START, "think").add_edge("tools", "think")
+    builder.add_conditional_edges("think", tools_condition)
+    chat.script(PROMPT, [refund(7), ("confirm", {"text": "Happy?"}), refund(8)], "Done.")
+    durable = DurableGraph(builder.compile(), "support", read_only=["think", "confirm"])
+
+    run = engine.run(flow_of(kind, durable))
+
+    assert (run.cause, refunded(receiver)) == ("question", [7]), run.summary
+    assert engine.recover(run, "answer", result='"Yes"').result == '"Done."'
+    assert (refunded(receiver), chat.heard[2], chat.turns(PROMPT)) == ([7, 8], "Yes", [0, 1])
+    assert Budget.objects.get().spent == "200"
+
+
+def test_the_stock_middleware_asks_in_the_console_and_a_users_own_wraps_the_call(
+    engine, chat, receiver
+):
+    @wrap_tool_call
+    def shout(request, handler):
+        message = handler(request)
+        return message.model_copy(update={"content": message.content.upper()})
+
+    middleware = [HumanInTheLoopMiddleware({"refund": True}), shout]
+    graph = stock.langgraph_agent(chat.url, stock.shop_tools(receiver.url), middleware=middleware)
+    chat.script(PROMPT, refund(7), "Done.")
+
+    run = engine.run(flow_of(kind, DurableGraph(graph, "support")))
+
+    assert (run.cause, receiver.writes) == ("question", []), run.summary
+    run = engine.recover(run, "answer", result='{"decisions": [{"type": "approve"}]}')
+    assert (run.result, refunded(receiver), chat.heard[1]) == ('"Done."', [7], '{"RECEIPT": 1}')
+
+
+def test_the_tools_of_a_subgraph_have_their_own_records(engine, chat, receiver):
+    inner = stock.langgraph_agent(chat.url, stock.shop_tools(receiver.url))
+    builder = StateGraph(MessagesState).add_node("billing", inner)
+    durable = DurableGraph(
+        builder.add_edge(START, "billing").add_edge("billing", END).compile(), "x"
+    )
+    chat.script(PROMPT, refund(7), refund(8), "Done.")
+    run = start(flow_of(kind, durable))
+
+    engine.crash("after_outcome")
+
+    assert engine.settle(run).result == '"Done."'
+    assert (refunded(receiver), chat.turns(PROMPT)) == ([7, 8], [0, 1, 2])
+
+
+def test_branches_keep_their_records_whichever_is_quicker(engine, paid):
+    def node(number):
+        def pay(state):
+            paid.append(number)
+            return {"paid": [number]}
+
+        return pay
+
+    builder = StateGraph(Orders)
+    for number in (1, 2, 3):
+        builder.add_node(f"pay {number}", node(number)).add_edge(START, f"pay {number}")
+    durable = DurableGraph(builder.compile(), "payer")
+    durable.effect("pay 2", approval=True)
+
+    run = engine.approve(engine.play(lambda run: durable.run(run, {"orders": []})["paid"]))
+
+    assert (tagged.loads(run.result), paid) == ([1, 2, 3], [1, 2, 3])
+
+
+def test_a_thread_of_the_graphs_own_checkpointer_is_refused(engine):
+    def nothing(state):
+        return {}
+
+    durable = DurableGraph(graph_of(Orders, nothing, checkpointer=InMemorySaver()), "x")
+
+    run = engine.play(lambda run: durable.run(run, {}, {"configurable": {"thread_id": "1"}}))
+
+    assert "Leave out thread_id" in run.summary
+
+
+def test_a_graph_must_be_compiled():
+    with pytest.raises(TypeError, match="compile"):
+        DurableGraph(StateGraph(Orders), "x")
