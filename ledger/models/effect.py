@@ -136,7 +136,7 @@ class Effect(Call):
     lookup_due_at = models.DateTimeField(null=True)
 
     handled = False
-    """For pages, where `mark_handled` sets it: it failed, and the workflow caught that."""
+    """For pages, where `mark_failures` sets it: it failed, and the workflow caught that."""
 
     objects = EffectQuerySet.as_manager()
 

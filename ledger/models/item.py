@@ -44,6 +44,9 @@ class Batch(Entry):
         default=False, help_text="Its items may have changed values of the code around them."
     )
 
+    undone = False
+    """For pages, which set it: a saga has undone its writes."""
+
     objects = BatchQuerySet.as_manager()
 
     class Meta:

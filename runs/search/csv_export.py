@@ -12,7 +12,7 @@ from ledger.models import Adoption, Blocker, Effect
 from runs import descriptions
 from runs.engine.calls.effect.write import named_arguments
 from runs.models import Run
-from runs.search import records
+from runs.search import handled, records
 from runs.serialization.plain import readable, shown
 
 M = TypeVar("M", bound=Model)
@@ -51,7 +51,9 @@ def _items(run: Run, wanted: records.LedgerFilter) -> Iterator[Row]:
         pending = [item.path for item in piece if item.state == item.State.PENDING]
         blockers = Blocker.objects.of(run).in_scopes(pending)
         stops = dict(blockers.values_list("scope", "message"))
-        undone = _undone(run, [item.path for item in piece]) if run.rolling_back else ()
+        in_sagas = handled.undone_among(run, {item.batch for item in piece})
+        taken_back = [item.path for item in piece if run.rolling_back or item.batch in in_sagas]
+        undone = _undone(run, taken_back) if taken_back else ()
         for item in piece:
             reason, state = item.reason or stops.get(item.path), item.state
             if state == item.State.COMPLETED and item.path in undone:

@@ -13,8 +13,8 @@ from ledger.models.effect import EffectQuerySet
 from ledger.models.item import ItemQuerySet
 from ledger.models.querysets import EntryQuerySet
 from runs.models import Run
+from runs.search import handled
 from runs.search.matching import holds
-from runs.search.records import mark_handled
 
 Rows = TypeVar("Rows", bound=EntryQuerySet[Any])
 SHOWN = 10
@@ -124,4 +124,4 @@ def attach(found: list[Finding]) -> None:
     for write in writes.order_by("seq"):
         if finding := by_scope.get((write.ledger_id, write.scope)):
             finding.writes.append(write)
-    mark_handled(write for each in found for write in each.writes)
+    handled.mark_failures(write for each in found for write in each.writes)

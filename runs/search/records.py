@@ -1,14 +1,12 @@
 """The items and writes of one run, filtered."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
 
 from django.db.models import Count, Q, QuerySet
 
-from ledger import paths
-from ledger.common.chunks import chunks
-from ledger.models import Adoption, Batch, Checkpoint, Effect, Item
+from ledger.models import Adoption, Batch, Effect, Item
 from ledger.models.adoption import AdoptionQuerySet
 from ledger.models.effect import EffectQuerySet
 from ledger.models.item import ItemQuerySet
@@ -60,19 +58,6 @@ def effects(run: Run, wanted: LedgerFilter) -> EffectQuerySet:
     rows = rows.in_state(wanted.state) if wanted.state else rows
     rows = rows.in_scopes(_stopped(run, wanted.cause)) if wanted.cause else rows
     return rows.filter(Q(key=wanted.q) | holds("item_key", wanted.q)) if wanted.q else rows
-
-
-def mark_handled(writes: Iterable[Effect]) -> None:
-    failed = {
-        (write.ledger_id, write.path + paths.FAILED): write
-        for write in writes
-        if write.state == Effect.State.NOT_HAPPENED and not write.superseded_at
-    }
-    for some in chunks(list(failed)):
-        rows = Checkpoint.objects.of_any({ledger for ledger, _ in some}).handled_failures()
-        found = rows.at_paths({path for _, path in some}).values_list("ledger", "path")
-        for place in failed.keys() & set(found):
-            failed[place].handled = True
 
 
 def adoptions(run: Run, wanted: LedgerFilter) -> AdoptionQuerySet:

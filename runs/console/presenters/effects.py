@@ -12,7 +12,7 @@ from runs.console.presenters.lists import First, first
 from runs.console.redirects import action_url
 from runs.engine.calls.effect.write import named_arguments
 from runs.models import Run
-from runs.search.records import mark_handled
+from runs.search import handled
 
 IN_DOUBT, LATEST, ATTEMPTS = 5, 4, 10
 
@@ -37,7 +37,7 @@ def notable(run: Run, *, restarted: bool) -> First:
 
 def detailed(run: Run, writes: Sequence[Effect]) -> list[dict[str, Any]]:
     """A retry after a refusal has a row of its own, and is shown as one more attempt."""
-    mark_handled(writes)
+    handled.mark_failures(writes)
     earlier: defaultdict[str, list[Effect]] = defaultdict(list)
     if again := [effect.path for effect in writes if effect.generation]:
         tries = Effect.objects.of(run).earlier_tries().at_paths(again)

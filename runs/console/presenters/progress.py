@@ -14,6 +14,7 @@ from runs.console.presenters.badges import tone
 from runs.console.presenters.lists import First, first
 from runs.models import Run
 from runs.models.causes import Cause
+from runs.search import handled
 
 BATCHES, STEPS, ITEMS, AGENTS = 8, 12, 4, 50
 _CALL = ("name", "item_key", "at", "seq")
@@ -35,7 +36,11 @@ class Step:
 
 def batches(run: Run) -> First:
     rows = Batch.objects.of(run).without_left_out()
-    return first(rows.order_by("pk"), BATCHES)
+    shown = first(rows.order_by("pk"), BATCHES)
+    undone = handled.undone_among(run, [batch.path for batch in shown.rows])
+    for batch in shown.rows:
+        batch.undone = batch.path in undone
+    return shown
 
 
 def last_checkpoint(run: Run) -> Checkpoint | Effect | None:
@@ -69,11 +74,16 @@ def steps(
     # A review's record is JSON that begins with its verdict.
     refused = Q(kind=Checkpoint.Kind.REVIEW, value__startswith='{"approved": false')
     listed = listed.annotate(sent_back=ExpressionWrapper(refused, BooleanField()))
-    recent = first(listed.only(*_CALL, "kind", "stale", "supplied_by").order_by("-seq"), STEPS)
+    recent = first(
+        listed.only(*_CALL, "path", "kind", "stale", "supplied_by").order_by("-seq"), STEPS
+    )
     written = first(
         writes.only(*_CALL, "label", "description", "undone_at").order_by("-seq"), STEPS
     )
-    done = [_of_checkpoint(run, row, sent_back=row.sent_back) for row in recent.rows]
+    children = {paths.call_of(r.path): r for r in recent.rows if r.kind == Checkpoint.Kind.RESULT}
+    undone = [children[call] for call in handled.undone_among(run, children)]
+    done = [Step(row.name, "Undone", "idle", row.at) for row in undone]
+    done += [_of_checkpoint(run, r, sent_back=r.sent_back) for r in recent.rows if r not in undone]
     done += [_of_write(row, agents) for row in written.rows]
     adopted = (
         Adoption.objects.of(run).top_level().current().only(*_CALL, "undone_at").order_by("-pk")
@@ -150,6 +160,8 @@ def _of_batch(run: Run, batch: Batch, at: datetime | None, *, is_stale: bool) ->
     if run.rolling_back and batch.completed:
         word = "Was done" if batch.completed == batch.total else "Was begun"
         return Step(batch.name, word, "idle", at, f"{note}, before the rollback")
+    if batch.undone:
+        return Step(batch.name, "Undone", "idle", at, f"{note}, before a saga undid them")
     if is_stale and not (batch.pending or batch.failed):
         return Step(batch.name, "Partly stale", "warn", at, note)
     if batch.pending or batch.failed:

@@ -14,7 +14,7 @@ from runs.console import redirects
 from runs.console.decorators import PageRequest, page
 from runs.console.presenters import adoptions, effects
 from runs.models import Run
-from runs.search import csv_export, keys, reasons, records
+from runs.search import csv_export, handled, keys, reasons, records
 from runs.search.pagination import page_of
 from runs.search.records import LedgerFilter
 
@@ -56,7 +56,8 @@ def _items(run: Run, wanted: LedgerFilter, place: dict[str, Any]) -> dict[str, A
     shown = page_of(records.items(run, wanted), "pk", **place)
     rows = [keys.Finding(run, item) for item in shown.rows]
     keys.attach(rows)
-    return {"page": shown, "rows": rows}
+    undone = handled.undone_among(run, {item.batch for item in shown.rows})
+    return {"page": shown, "rows": rows, "undone_batches": undone}
 
 
 def _effects(run: Run, wanted: LedgerFilter, place: dict[str, Any]) -> dict[str, Any]:

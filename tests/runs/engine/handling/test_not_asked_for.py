@@ -59,9 +59,8 @@ def test_a_failure_stops_the_run_and_no_handler_sees_it(
         finally:
             run.effect("After", post, "after")
 
-    run = engine.play(
-        (lambda run: run.each("Outer", "a", careless)) if inside_an_item else careless
-    )
+    flow = (lambda run: run.each("Outer", "a", careless)) if inside_an_item else careless
+    run = engine.play(flow)
     for request in Approval.objects.filter(state="pending"):
         decisions.reject(request.pk, engine.reviewer, "No.")
     run = engine.settle(run)

@@ -4,10 +4,12 @@ import pytest
 
 from runs.bulk import queue
 from runs.lifecycle.signals import send_signal
-from runs.models import Bulk
-from runsconsole import Cancelled, Failed, Rejected, client
+from runs.models import Bulk, Run
+from runs.search import csv_export
+from runs.search.records import LedgerFilter
+from runsconsole import Cancelled, Failed, Rejected, client, workflow
 from tests.runs.api.world import Caller
-from tests.runs.engine.handling.test_sagas import booking, net
+from tests.runs.engine.handling.test_sagas import booking, close, net
 from tests.runs.inbox.reading import words
 from tests.runsconsole.commands.conftest import Commands
 from tests.support.people import logged_in
@@ -97,6 +99,26 @@ def test_a_caught_failure_shows_as_handled_and_never_as_done(engine, books, post
     handoff = cli.json("show", run.pk)
     assert (handoff["steps"], handoff["last_checkpoint"]) == ([], None)
     assert words(browser.get(f"/runs/{run.pk}/")).count("Failed, and handled") == 2
+
+
+def test_the_items_and_children_that_a_saga_undid_do_not_show_as_done(engine, post, browser):
+    child = workflow("child")(lambda run: run.effect("Label", post, "label"))
+
+    def flow(run):
+        run.each("Kept", "k", lambda item, name: item.effect("Pack", post, name))
+        with run.saga():
+            run.each("Lines", "ab", lambda item, name: item.effect("Pack", post, name))
+            run.child("Ship", child)
+            close()
+
+    run = engine.play(flow)
+    page = browser.get(f"/runs/{run.pk}/")
+    steps = {step.name: step.word for step in page.context["steps"].rows}
+    assert (steps["Kept"], steps["Lines"], steps["Ship"]) == ("Done", "Undone", "Undone")
+    assert "2 of 2 had been done, before a saga undid them, in Lines" in words(page)
+    assert words(browser.get(f"/runs/{run.pk}/ledger/")).count("Undone") == 2
+    _, rows = csv_export.table(run, LedgerFilter(), Run.objects.all())
+    assert [row[2] for row in rows] == ["completed", "undone", "undone"]
 
 
 def test_checkdeploy_finds_code_that_has_lost_an_undo(engine, post):
