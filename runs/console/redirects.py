@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 from urllib.parse import urlencode
 
 from django.contrib import messages
@@ -41,3 +42,12 @@ def action_url(run: Run, name: str, step: str = "", item: str = "") -> str:
     url = reverse("runsconsole:action", args=[run.pk, name])
     query = urlencode({key: value for key, value in (("step", step), ("item", item)) if value})
     return f"{url}?{query}" if query else url
+
+
+def say_once(request: PageRequest, text: str) -> None:
+    """After a double click, the first request's message is still waiting to be shown."""
+    storage: Any = messages.get_messages(request)
+    waiting = [str(message) for message in storage]
+    storage.used = False
+    if text not in waiting:
+        messages.success(request, text)

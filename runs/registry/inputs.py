@@ -31,6 +31,11 @@ class InputMismatch(Invalid):
         super().__init__(message)
         self.found = list(found)
 
+    @classmethod
+    def of(cls, what: str, error: ValidationError) -> "InputMismatch":
+        found = [(each["loc"], each["msg"]) for each in error.errors()]
+        return cls(f"{what}: {problems(error)}.", found)
+
 
 @lru_cache(maxsize=512)
 def model_of(workflow: Workflow[Any], without: frozenset[str] = frozenset()) -> type[BaseModel]:
@@ -85,9 +90,7 @@ def check(
     try:
         checked = _validator(model).validate_python(dict(given))
     except ValidationError as error:
-        message = f"The input does not fit {workflow.name}: {problems(error)}."
-        found = [(each["loc"], each["msg"]) for each in error.errors()]
-        raise InputMismatch(message, found) from None
+        raise InputMismatch.of(f"The input does not fit {workflow.name}", error) from None
     values = {name: getattr(checked, field) for field, name in _names(model)}
     return values | (checked.model_extra or {})
 

@@ -1,11 +1,13 @@
 """What an action asks of a person: a reason, and the input or result that it needs."""
 
+import json
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from django import forms
-from pydantic import PydanticUserError
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from ledger.errors import Refused
 from ledger.models import Budget, Effect
@@ -14,12 +16,14 @@ from runs.authoring.identity import find_effect
 from runs.console.forms.changed_input import ChangedInputForm
 from runs.console.forms.fields import Json, Schema
 from runs.console.forms.schema import SchemaForm
+from runs.console.forms.workflow_schema import Lenient, schema_of
 from runs.models import Run
+from runs.recovery.actions.change_rule import budget_limit
 from runs.recovery.options import Option
 from runs.recovery.service import MAX_REASON
 from runs.registry import catalog, inputs
 from runs.serialization.codec import codec_of
-from runs.serialization.plain import canonical, readable
+from runs.serialization.plain import canonical, plain, readable
 
 Data = Mapping[str, Any] | None
 MAX_SHOWN = 20_000
@@ -50,21 +54,36 @@ def values_form(run: Run, option: Option, data: Data, files: Data = None) -> Sch
     if "input" in option.needs:
         return _input_form(run, option, data, files)
     if "result" in option.needs:
-        label = "Answer" if option.name == "answer" else "Result"
-        return SchemaForm(_result_schema(run, option), data, prefix="result", label=label)
+        return _result_form(run, option, data)
     return None
 
 
-def _result_schema(run: Run, option: Option) -> Schema:
+def _result_form(run: Run, option: Option, data: Data) -> SchemaForm:
     if option.name == "answer" and option.stopped:
-        return dict(option.stopped.detail["schema"])
-    if option.write:
-        effects = Effect.objects.of(run).with_key(option.write.key)
-        definition = find_effect(effects.get())
-        if definition and (adapter := codec_of(definition.fn).adapter):
-            with suppress(PydanticUserError):
-                return adapter.json_schema()
-    return {}
+        schema = dict(option.stopped.detail["schema"])
+        return SchemaForm(schema, data, prefix="result", label="Answer")
+    schema, adapter = {}, _result_type(run, option)
+    if adapter:
+        with suppress(PydanticUserError):
+            schema = adapter.json_schema(schema_generator=Lenient)
+    form = SchemaForm(schema, data, prefix="result", label="Result")
+    if adapter:
+        form.check = partial(_check_result, adapter)
+    return form
+
+
+def _result_type(run: Run, option: Option) -> TypeAdapter[Any] | None:
+    if not option.write:
+        return None
+    definition = find_effect(Effect.objects.of(run).with_key(option.write.key).get())
+    return codec_of(definition.fn).adapter if definition else None
+
+
+def _check_result(adapter: TypeAdapter[Any], result: Any) -> None:
+    try:
+        adapter.validate_json(json.dumps(plain(result)), by_name=True)
+    except ValidationError as error:
+        raise inputs.InputMismatch.of("The result does not fit", error) from None
 
 
 def _input_form(run: Run, option: Option, data: Data, files: Data) -> SchemaForm:
@@ -75,16 +94,27 @@ def _input_form(run: Run, option: Option, data: Data, files: Data) -> SchemaForm
     with suppress(Refused, PydanticUserError):
         workflow = catalog.find(run.workflow)
         rules = workflow.rules
-        schema = inputs.model_of(workflow).model_json_schema()
+        schema = schema_of(workflow)
     parts = schema["properties"]
+    budgets: set[str] = set()
     if option.name == "change_rule":
         parts = {name: part for name, part in parts.items() if name in rules}
         for budget in Budget.objects.of(run).exclude(name__in=rules):
             spent = f"A budget, of which {budget.spent} is spent."
             parts[budget.name] = {"type": "string", "description": spent}
             now[budget.name] = budget.limit
+            budgets.add(budget.name)
     for name in [name for name in parts if len(canonical(now.get(name))) > MAX_SHOWN]:
         parts[name] = parts[name] | {"description": "Too long to show. Leave it blank to keep it."}
         del now[name]
     schema = schema | {"properties": parts, "required": []}
-    return ChangedInputForm(schema, data, files, now)
+    form = ChangedInputForm(schema, data, files, now)
+    form.check = partial(_check_changes, run, budgets)
+    return form
+
+
+def _check_changes(run: Run, budgets: set[str], changes: dict[str, Any]) -> None:
+    for name in budgets & changes.keys():
+        budget_limit(name, changes)
+    if given := {name: value for name, value in changes.items() if name not in budgets}:
+        inputs.store(catalog.find(run.workflow), given, over=run.input)

@@ -6,7 +6,7 @@ unusual is typed as JSON.
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -25,6 +25,9 @@ MAX_ERRORS = 20
 
 
 class SchemaForm(forms.Form):
+    check: Callable[[Any], object] | None = None
+    """Checks what no schema can say, such as a validator. It raises `InputMismatch`."""
+
     def __init__(
         self,
         schema: Schema,
@@ -111,11 +114,17 @@ class SchemaForm(forms.Form):
             for error in list(_causes(validator.iter_errors(self.json()))):
                 if error.absolute_path or not self.only_changes:
                     self._add_at(error.absolute_path, str(error.cause or error.message))
+        if self.check and not self.errors:
+            try:
+                self.check(self.json())
+            except Refused as refusal:
+                self.show_at_fields(refusal)  # Any other comes again when the data is used.
 
     def show_at_fields(self, refusal: Refused) -> bool:
         """Put what a workflow's annotations refused at its fields. False if it has no field."""
         found = refusal.found if isinstance(refusal, InputMismatch) else []
-        if not (found and all(place and place[0] in self.fields for place, _ in found)):
+        names = {place[0] if place else None for place, _ in found}
+        if not found or (self.is_object and not names <= self.fields.keys()):
             return False
         for place, message in found[:MAX_ERRORS]:
             self._add_at(place, message.removeprefix("Value error, "))

@@ -11,8 +11,8 @@ from runs.console.visitor import Visitor
 from runs.registry import catalog, inputs
 
 
-class _Lenient(GenerateJsonSchema):
-    """A type that JSON cannot describe becomes a free field, and the start checks its value."""
+class Lenient(GenerateJsonSchema):
+    """A type that JSON cannot describe becomes a free field, whose value is checked later."""
 
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}
 
@@ -26,7 +26,7 @@ class _Lenient(GenerateJsonSchema):
 
 
 def schema_of(workflow: Workflow[Any], without: str = "") -> Schema:
-    schema = inputs.model_of(workflow).model_json_schema(schema_generator=_Lenient)
+    schema = inputs.model_of(workflow).model_json_schema(schema_generator=Lenient)
     schema.setdefault("properties", {}).pop(without, None)
     return schema | {"required": [name for name in schema.get("required", ()) if name != without]}
 

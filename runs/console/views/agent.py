@@ -3,7 +3,6 @@
 from typing import Any
 from uuid import UUID
 
-from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -12,6 +11,7 @@ from approvals.models import Role
 from ledger.errors import NotFound
 from runs.agents import conversation, directions, streams
 from runs.console.decorators import PageRequest, page
+from runs.console.redirects import say_once
 from runs.models import Run
 
 CONVERSATIONS = 25
@@ -66,5 +66,5 @@ def writing(request: PageRequest, run_id: UUID) -> HttpResponse:
 def direct(request: PageRequest, run_id: UUID) -> HttpResponse:
     run = request.visitor.run(run_id, Role.OPERATOR)
     directions.direct(run.pk, request.POST.get("text", ""), request.user)
-    messages.success(request, "The agent reads this at its next model call.", fail_silently=True)
+    say_once(request, "The agent reads this at its next model call.")
     return redirect("runsconsole:run", run.pk)

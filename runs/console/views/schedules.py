@@ -20,6 +20,7 @@ from runs.console.forms import workflow_schema
 from runs.console.forms.schedules import TimesForm
 from runs.console.forms.schema import SchemaForm
 from runs.console.forms.start import OptionsForm
+from runs.console.redirects import say_once
 from runs.models import Firing, Schedule
 from runs.registry import catalog, inputs
 from runs.schedules import scheduler, service
@@ -60,14 +61,14 @@ def schedule(request: PageRequest, schedule_id: UUID) -> HttpResponse:
 @page(Role.OPERATOR, methods=("POST",))
 def pause(request: PageRequest, schedule_id: UUID) -> HttpResponse:
     service.pause(schedule_id, request.user)
-    _say_once(request, "Paused the schedule. Runs that it has started go on.")
+    say_once(request, "Paused the schedule. Runs that it has started go on.")
     return redirect("runsconsole:schedule", schedule_id)
 
 
 @page(Role.OPERATOR, methods=("POST",))
 def resume(request: PageRequest, schedule_id: UUID) -> HttpResponse:
     service.resume(schedule_id, request.user)
-    _say_once(request, "Resumed the schedule.")
+    say_once(request, "Resumed the schedule.")
     return redirect("runsconsole:schedule", schedule_id)
 
 
@@ -160,14 +161,5 @@ def _save(
         saved = service.change(old.pk, plan, request.user, seen=seen)
     else:
         saved = service.add(plan, request.user, exist_ok=True)
-    _say_once(request, f"Saved the schedule {saved}.")
+    say_once(request, f"Saved the schedule {saved}.")
     return redirect("runsconsole:schedule", saved.pk)
-
-
-def _say_once(request: PageRequest, text: str) -> None:
-    """After a double click, the first request's message is still waiting to be shown."""
-    storage: Any = messages.get_messages(request)
-    waiting = [str(message) for message in storage]
-    storage.used = False
-    if text not in waiting:
-        messages.success(request, text)

@@ -19,6 +19,7 @@ from runs.recovery.changes import RELEASED, VOIDED, Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, Unavailable, all_that_is_done, need_forward
+from runs.registry.inputs import InputMismatch
 
 
 class ChangeRule(Action):
@@ -52,7 +53,8 @@ class ChangeRule(Action):
             raise Invalid(f"Give a new value for one or more of: {', '.join(names)}.")
         void_approvals(context, "A business rule was changed.")
         for name in set(given) - facts.rules:
-            Budget.objects.of(context.run).filter(name=name).update(limit=_limit(name, given))
+            limit = budget_limit(name, given)
+            Budget.objects.of(context.run).filter(name=name).update(limit=limit)
             context.release(_short_of(context, {name}))
         if rules := {name: value for name, value in given.items() if name in facts.rules}:
             set_input(context, rules)
@@ -62,11 +64,12 @@ def _short_of(context: ActionContext, budgets: set[str]) -> BlockerQuerySet:
     return context.stuck.caused_by(Cause.BUDGET).filter(subject__in=budgets)
 
 
-def _limit(name: str, given: dict[str, Any]) -> str:
+def budget_limit(name: str, given: dict[str, Any]) -> str:
     try:
         limit = Decimal(str(given[name]))
         if limit.is_finite() and limit >= 0:
             return str(limit)
     except InvalidOperation:
         pass
-    raise Invalid(f"The budget {name} takes a number of 0 or more.")
+    message = f"The budget {name} takes a number of 0 or more."
+    raise InputMismatch(message, [((name,), message)])

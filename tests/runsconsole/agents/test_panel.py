@@ -5,11 +5,14 @@ import pytest
 from django.core.management import call_command
 from django.urls import reverse
 from django.utils.html import strip_tags
+from playwright.sync_api import expect
 from pydantic_ai import UsageLimits
 
 from ledger.models import AuditEvent
+from runs.agents import directions
 from runsconsole import workflow
 from runsconsole.agents import DurableAgent
+from tests.runs.console.whole.inspector import double_click, log_in
 from tests.runsconsole.agents.scripts import Script, approve, flow_of
 
 
@@ -72,6 +75,25 @@ def test_an_operator_directs_from_the_page_and_the_command_line(engine, client, 
     approve(engine, run)
     page = client.get(reverse("runsconsole:run", args=[run.pk]))
     assert text_of(page, "agent-directions").count("Read") == 2
+
+
+def test_a_double_click_stores_a_direction_once_and_says_so_once(engine, run, page, live_server):
+    log_in(page, live_server.url, engine.operator)
+    page.goto(live_server.url + reverse("runsconsole:run", args=[run.pk]))
+    page.get_by_label("Give it a new direction").fill("Be brief.\nBe kind.")
+
+    double_click(page.get_by_role("button", name="Send direction"))
+
+    expect(page.get_by_text("reads this at its next model call")).to_have_count(1)
+    assert [each["text"] for each in directions.since(run.pk)] == ["Be brief.\nBe kind."]
+
+
+def test_a_poll_does_not_use_up_the_message_about_a_form(client, run):
+    address = client.post(reverse("runsconsole:direct", args=[run.pk]), {"text": "Be kind."}).url
+
+    client.get(address, headers={"HX-Request": "true"})
+
+    assert "reads this at its next model call" in client.get(address).text
 
 
 def test_a_long_transcript_is_paged_and_a_large_result_is_cut(engine, client):

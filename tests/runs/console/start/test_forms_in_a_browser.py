@@ -1,8 +1,9 @@
-"""The start and schedule forms, and what is typed into any form, in Chromium."""
+"""The start, action and schedule forms, and what is typed into any form, in Chromium."""
 
 import re
 from datetime import datetime
 from decimal import Decimal
+from pathlib import Path
 from typing import Annotated
 
 import pytest
@@ -11,12 +12,13 @@ from playwright.sync_api import expect
 from pydantic import AfterValidator, Field
 
 from ledger.models import AdminEvent, AuditEvent
+from runs.lifecycle.signals import send_signal
 from runs.models import Run, Schedule
 from runs.schedules import service
 from runs.serialization.plain import readable
-from runsconsole import workflow
-from tests.runs.console.run.scenes import url
-from tests.runs.console.whole.inspector import log_in
+from runsconsole import effect, workflow
+from tests.runs.console.run.scenes import Scenes, client_of, hidden, url
+from tests.runs.console.whole.inspector import double_click, log_in
 
 PASSWORD = "correct horse battery"
 
@@ -99,6 +101,68 @@ def test_a_run_gets_what_was_typed_or_the_field_says_why_not(page, visit):
     }
 
 
+def test_replacing_an_input_takes_an_upload_and_shows_errors_at_their_fields(
+    engine, page, visit, settings, tmp_path
+):
+    @workflow("import")
+    def load(run, file: Path, iban: Annotated[str, AfterValidator(german)], rate: float | str):
+        text = run.step("Read", Path.read_text, file)
+        run.wait_for("go")
+        return [text, iban, rate]
+
+    settings.RUNSCONSOLE_HOME, old = tmp_path, tmp_path / "old.csv"
+    old.write_text("old prices")
+    run = engine.run(load, file=old, iban="DE01", rate=1.5)
+    visit(url("action", run.pk, "replace_input"))
+    upload = {"name": "new.csv", "mimeType": "text/csv", "buffer": b"new prices"}
+    page.get_by_label("Or upload another file").set_input_files(upload)
+    for label, text in {"Iban": "FR02", "Rate": "auto", "Reason": "A new list."}.items():
+        page.get_by_label(label).fill(text)
+    press(page, "Preview the change")
+    expect(error_at(page, "iban")).to_have_text("Only German accounts can be paid.")
+
+    page.get_by_label("Iban").fill("DE02")
+    press(page, "Preview the change")
+    press(page, "Replace an input")
+    expect(page).to_have_url(re.compile("/receipts/"))
+    send_signal(run.pk, "go", None)
+    assert readable(engine.settle(run).result) == ["new prices", "DE02", "auto"]
+
+
+def test_confirming_a_write_says_what_result_it_wants_and_checks_it(engine, page, visit):
+    @effect("Open account")
+    def open_account(op, number: int) -> Annotated[str, AfterValidator(german)]:
+        if number == 2:
+            raise TimeoutError("No reply")
+        return "DE01"
+
+    flow = workflow("open")(lambda run: [run.effect(f"Open {n}", open_account, n) for n in (1, 2)])
+    run = engine.run(flow)
+    visit(url("action", run.pk, "confirm_effect"))
+    expect(page.locator("#wanted-result")).to_contain_text(
+        re.compile("Open account would have returned, which is text.*returned DE01", re.DOTALL)
+    )
+
+    page.get_by_label("Reason").fill("Seen at the bank.")
+    page.get_by_label("Result").fill("FR02")
+    press(page, "Confirm that it happened")
+    expect(page.locator(".field .errorlist")).to_have_text("Only German accounts can be paid.")
+    page.get_by_label("Result").fill("DE02")
+    press(page, "Confirm that it happened")
+    expect(page).to_have_url(re.compile("/receipts/"))
+    assert readable(engine.settle(run).result) == ["DE01", "DE02"]
+
+
+def test_a_budget_that_is_no_number_is_refused_at_its_field(engine):
+    run = Scenes(engine).invoices(2, INV_2="held")
+    client, address = client_of(engine.operator), url("action", run.pk, "change_rule")
+    form = hidden(client.get(address)) | {"input-limit": 1000, "reason": "Agreed."}
+
+    page = client.post(address, form | {"input-calls": "many"})
+
+    assert list(page.context["values"].errors) == ["calls"]
+
+
 def test_an_older_form_does_not_overwrite_a_change_to_a_schedule(engine, page, visit):
     schedule = service.add(service.Plan("nightly", "pay", "0 2 * * *"), engine.operator)
     visit(url("schedule_change", schedule.pk))
@@ -120,12 +184,7 @@ def test_an_older_form_does_not_overwrite_a_change_to_a_schedule(engine, page, v
 
 def test_a_double_click_saves_a_schedule_once_and_says_so_once(page, visit):
     def save_twice():
-        # The first of two clicks arrives, and the browser drops its answer.
-        page.locator("main form").evaluate(
-            "(form) => fetch(location, {method: 'POST', body: new FormData(form),"
-            " redirect: 'manual'}).then(() => null)"
-        )
-        press(page, "Save the schedule")
+        double_click(page.get_by_role("button", name="Save the schedule"))
         expect(page.get_by_text("Saved the schedule")).to_have_count(1)
         expect(page.get_by_text("Nothing was saved")).to_have_count(0)
 

@@ -42,6 +42,16 @@ def log_in(page, address, user):
         page.context.add_cookies([{"name": cookie.key, "value": cookie.value, "url": address}])
 
 
+def double_click(button):
+    """As over a slow line: the first click's request arrives, and the browser drops its answer."""
+    button.evaluate(
+        "({form}) => fetch(form.getAttribute('action') ?? location,"
+        " {method: 'POST', body: new FormData(form), redirect: 'manual'}).then(() => null)"
+    )
+    with button.page.expect_navigation():
+        button.click()
+
+
 class Inspector:
     def __init__(self, page, address, people, thorough):
         self.page, self.address, self.people, self.thorough = page, address, people, thorough
