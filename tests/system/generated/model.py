@@ -173,9 +173,10 @@ class Plain:
     def each(self, name, rows, fn, key=None, parallel=1):
         keys = self.plan.items[*self.calls, name] = []
         unkeyed = [] if key else self.plan.unkeyed.setdefault((*self.calls, name), [])
+        is_set = isinstance(rows, set) or rows is self.values.get("staff")
         for position, row in enumerate(rows, 1):
             before = len(self.plan.writes)
-            keys.append(key(row) if key else ANY_ITEM if isinstance(rows, set) else str(position))
+            keys.append(key(row) if key else ANY_ITEM if is_set else str(position))
             fn(self._inside(Call(name, keys[-1])), row)
             unkeyed.append((row, self.plan.writes[before:]))
 

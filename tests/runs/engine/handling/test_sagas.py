@@ -428,3 +428,14 @@ def test_one_retry_makes_a_write_again_that_the_saga_had_undone_by_hand(engine, 
     assert run.state == "recovered"
     assert books.values == ["deposit", "charge", "deposit", "charge", "parcel"]
     assert books.reversed == ["deposit", "charge", "deposit"]
+
+
+def test_one_retry_does_a_saga_anew_whose_item_had_timed_out(engine, books, post):
+    def flow(run):
+        with run.saga():
+            run.effect("Charge", post, "charge")
+            run.each("Parcels", ["a"], lambda item, parcel: item.wait_for(parcel, 10))
+
+    run = engine.recover(engine.after(11, engine.play(flow)), "retry")
+
+    assert (run.cause, books.values, books.reversed) == ("signal", ["charge"] * 2, ["charge"])

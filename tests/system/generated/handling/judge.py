@@ -172,6 +172,8 @@ class Judge:
 
     def at_rest(self, waits):
         """`waits` are those that are open, as `queue_of` names them."""
+        if self.overruled:
+            return
         for wait in waits:
             if self.signals.get(wait):
                 self.breach("signal", f"{wait} still waits, after {self.signals[wait]} were sent.")

@@ -39,7 +39,9 @@ _RUNS = Run.objects.order_by("ledger").values_list(
 _STOPS = (
     Blocker.objects.filter(dormant=False)
     .order_by("ledger", "scope")
-    .values_list("ledger_id", "path", "state", "cause", "step", "message", "since", named=True)
+    .values_list(
+        "ledger_id", "scope", "path", "state", "cause", "step", "message", "since", named=True
+    )
 )
 
 
@@ -284,7 +286,7 @@ class Story:
             self.judge.retried(_address(run))
         elif name == "skip" and not any(stop.cause in causes.MISFITS for stop in mine):
             for stop in mine:
-                if stop.state in Blocker.STUCK and (items := _ITEM.findall(stop.path)):
+                if stop.state in Blocker.STUCK and (items := _ITEM.findall(stop.scope)):
                     self.judge.skips(_address(run), *items[-1])
         elif name in ("override", "adopt", "catch_up", "skip") and not option.write:
             self.judge.overruled |= any(stop.cause in causes.MISFITS for stop in mine)
