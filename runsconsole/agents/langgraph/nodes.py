@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 Body = Callable[[Any, RunnableConfig], Awaitable[Any]]
 
 _MODEL_NODES = ("langchain.agents.factory", "langgraph.prebuilt.chat_agent_executor")
-_LIBRARIES = ("langchain.", "langgraph.")
+_MIDDLEWARE, _PREBUILT = "langchain.agents.", "langgraph.prebuilt."
 _DECORATED = "langchain.agents.middleware.types"
 """Where a user's function gets its wrapper, from `@before_model` and its like."""
 
@@ -95,7 +95,9 @@ class Recorded:
         module = getattr(function, "__module__", None) or ""
         is_model = isinstance(getattr(runnable, "bound", runnable), BaseLanguageModel)
         self._is_model = not is_router and (is_model or module in _MODEL_NODES)
-        self._is_library = module.startswith(_LIBRARIES) and module != _DECORATED
+        # A prebuilt node that comes here is a wrapped or derived ToolNode, whose tools may write.
+        only_reads = (_MIDDLEWARE, _PREBUILT) if is_router else _MIDDLEWARE
+        self._is_library = module.startswith(only_reads) and module != _DECORATED
         self.is_the_users = not (self._is_model or self._is_library)
         adds = isinstance(channels.get("messages"), BinaryOperatorAggregate)
         self._takes_directions = adds or "messages" in keys

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 import pytest
-from django.db.models import Sum
-from django.db.models.functions import Length
 from pydantic import BaseModel
 from pydantic_ai import (
     Agent,
@@ -16,13 +14,12 @@ from pydantic_ai import (
     ModelRetry,
     RunContext,
     ToolReturn,
-    UsageLimits,
 )
 from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, UserPromptPart
 from pydantic_ai.models.function import FunctionModel
 
-from ledger.models import Budget, Checkpoint, Effect
+from ledger.models import Budget
 from runs.serialization import tagged
 from runs.starting import start
 from runsconsole import ABSENT, workflow
@@ -218,29 +215,6 @@ def test_the_items_of_a_batch_each_have_their_own_conversation(engine, pay, paid
     assert paid == [1, 1, 1]
 
 
-def test_storage_grows_in_line_with_the_conversation(engine):
-    def note(text: str) -> str:
-        return text.upper()
-
-    def stored(turns):
-        script = Script(*[("note", {"text": f"{n:03} " * 250}) for n in range(turns)], "Done.")
-        limits = UsageLimits(request_limit=None)
-        run = engine.run(flow_of(DurableAgent(script.agent(note)), usage_limits=limits))
-        assert run.state == "completed"
-        return sum(
-            model.objects.filter(ledger=run.ledger).aggregate(
-                n=Sum(Length("arguments") + Length(column))
-            )["n"]
-            for model, column in [(Checkpoint, "value"), (Effect, "result")]
-        )
-
-    short, long = stored(10), stored(60)
-
-    print(f"10 turns: {short:,} characters; 60 turns: {long:,}")
-    assert 5.5 < long / short < 6.1
-    assert long < 4 * 60 * 2000
-
-
 def test_an_agent_needs_a_name():
     with pytest.raises(ValueError, match="needs a name"):
         DurableAgent(Script().agent(), "a (b)")
@@ -251,7 +225,7 @@ def test_the_console_imports_no_agent_framework(site):
         "import sys, django; django.setup();"
         "import runsconsole.urls, runs.templatetags.runsconsole_agents,"
         " runsconsole.management.commands.direct, runsconsole.demo.sandbox.__main__;"
-        "assert not {'pydantic_ai', 'openai', 'mcp'} & set(sys.modules)"
+        "assert not {'pydantic_ai', 'openai', 'mcp', 'langgraph', 'agents'} & set(sys.modules)"
     )
     env = site.env | {"DJANGO_SETTINGS_MODULE": "runsconsole.settings"}
     subprocess.run([sys.executable, "-c", code], env=env, check=True)

@@ -3,6 +3,7 @@
 import pytest
 from django.db import connection
 
+from benchmarks import agents
 from ledger.models import Checkpoint
 from runsconsole import workflow
 from runsconsole.agents import DurableAgent
@@ -46,6 +47,15 @@ def _copy(row, up_to):
             "from runsconsole_checkpoint, numbers where id = %s",
             [up_to, row.pk],
         )
+
+
+@pytest.mark.parametrize("adapter", agents.ADAPTERS)
+def test_storage_grows_in_line_with_the_conversation(engine, adapter):
+    found = agents.measure(adapter, 16, engine.reviewer)
+
+    short, long = (found[turns][0] / turns for turns in (4, 16))
+    assert long < 1.2 * short
+    assert long < 8 * agents.SIZE
 
 
 @pytest.fixture

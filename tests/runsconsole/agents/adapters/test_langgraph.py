@@ -3,6 +3,7 @@ from typing import Annotated, TypedDict
 
 import pytest
 from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_tool_call
+from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
@@ -118,6 +119,22 @@ def test_the_stock_middleware_asks_in_the_console_and_a_users_own_wraps_the_call
     assert (run.cause, receiver.writes) == ("question", []), run.summary
     run = engine.recover(run, "answer", result='{"decisions": [{"type": "approve"}]}')
     assert (run.result, refunded(receiver), chat.heard[1]) == ('"Done."', [7], '{"RECEIPT": 1}')
+
+
+@pytest.mark.parametrize(
+    "make",
+    [type("Derived", (ToolNode,), {}), lambda tools: ToolNode(tools).with_config(tags=["ours"])],
+    ids=["derived", "wrapped"],
+)
+def test_a_tool_node_that_is_not_the_stock_one_is_one_effect(engine, receiver, make):
+    builder = StateGraph(MessagesState).add_node("tools", make(stock.shop_tools(receiver.url)))
+    durable = DurableGraph(builder.add_edge(START, "tools").compile(), "support")
+    asked = AIMessage("", tool_calls=[{"name": "refund", "args": refund(7)[1], "id": "1"}])
+    run = engine.start(lambda run: durable.run(run, {"messages": [asked]}))
+
+    engine.crash("after_send")
+
+    assert (engine.settle(run).cause, refunded(receiver)) == ("unknown_effect", [7])
 
 
 def test_the_tools_of_a_subgraph_have_their_own_records(engine, chat, receiver):
