@@ -147,7 +147,7 @@ async def _streamed(events: Any) -> ModelResponse:
     counts = whole.usage.model_dump(exclude_none=True) if whole.usage else {}
     return ModelResponse(
         output=whole.output or done,
-        usage=_USAGE.validate_python({"requests": 1, **counts}),
+        usage=_usage({"requests": 1, **counts}),
         response_id=None if whole.id == FAKE_RESPONSES_ID else whole.id,
     )
 
@@ -168,5 +168,15 @@ def _stored(response: ModelResponse) -> dict[str, Any]:
 def _loaded(stored: dict[str, Any]) -> ModelResponse:
     # Built as the client builds a reply: without validation, which a provider's extras may fail.
     output = Response.model_construct(output=stored["output"]).output
-    usage = _USAGE.validate_python(stored["usage"])
-    return ModelResponse(output, usage, stored["id"], stored["request"])
+    return ModelResponse(output, _usage(stored["usage"]), stored["id"], stored["request"])
+
+
+def _usage(counts: dict[str, Any]) -> Usage:
+    """A server may leave out details that the client's types require."""
+    whole = _USAGE.dump_python(Usage())
+    for name, count in counts.items():
+        if isinstance(whole.get(name), dict):
+            whole[name] |= {kind: n for kind, n in (count or {}).items() if n is not None}
+        else:
+            whole[name] = count
+    return _USAGE.validate_python(whole)

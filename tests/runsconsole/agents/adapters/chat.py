@@ -1,4 +1,4 @@
-"""A model behind OpenAI's chat protocol, on loopback. It follows scripts and notes its bills."""
+"""A model behind OpenAI's two protocols, on loopback. It follows scripts and notes its bills."""
 
 import json
 import threading
@@ -6,6 +6,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from runsconsole.demo.sandbox.model import chunks_of, completion_of
+from tests.runsconsole.agents.adapters import responses
 from tests.support.receiver import Gate
 
 USAGE = {"prompt_tokens": 90, "completion_tokens": 10, "total_tokens": 100}
@@ -54,7 +55,8 @@ class _Handler(BaseHTTPRequestHandler):
         if chat.refusals:
             self.send_error(chat.refusals.pop())
             return
-        messages = request["messages"]
+        is_chat = "messages" in request
+        messages = request["messages"] if is_chat else responses.messages_of(request)
         chat.heard = [_text(each) for each in messages if each["role"] in ("user", "tool")]
         prompt, number = chat.heard[0], sum(each["role"] == "assistant" for each in messages)
         chat.billed.append((prompt, number))
@@ -65,6 +67,7 @@ class _Handler(BaseHTTPRequestHandler):
         }
         whole = completion_of(len(chat.billed), turn, messages)
         whole |= {"usage": USAGE, "model": request["model"]}
+        whole = whole if is_chat else responses.response_of(whole)
         streams = request.get("stream")
         self.send_response_only(200)
         self.send_header("Content-Type", "text/event-stream" if streams else "application/json")
@@ -75,7 +78,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not streams:
             self.wfile.write(json.dumps(whole).encode())
             return
-        for words, chunk in enumerate(chunks_of(whole)):
+        for words, chunk in enumerate(chunks_of(whole) if is_chat else responses.events_of(whole)):
             self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
             if gate := chat.gates.get((number, words)):
                 gate(request)
