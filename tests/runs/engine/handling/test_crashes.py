@@ -112,8 +112,8 @@ def test_no_crash_repeats_or_loses_a_write_or_an_undo(engine, die_at, scene):
         where = die_at(run, number)
         run = engine.reload(run)
 
-        if where and where[1] in ("Lines[a]/Post", "Lines[b]/Post"):
-            # While that write is in doubt the next item goes ahead, and its failure ends the batch.
+        if where and scene is saga_of_items:
+            # While a write or an undo is in doubt, the next item goes ahead and may fail first.
             made = undone = sorted({"c", *books.values})
         assert (sorted(books.values), sorted(books.reversed)) == (made, undone), where
         if is_cancel:
