@@ -36,6 +36,7 @@ def entries(visitor: Visitor, path: str) -> list[Entry]:
                 found.append(Entry(label, reverse(name)))
         except NoReverseMatch:
             continue
-    if inside := [entry for entry in found if path.startswith(entry.url)]:
+    inside = [entry for entry in found if path.startswith(entry.url)]
+    if inside and not path.startswith(reverse("runsconsole:me")):  # That is no part of the inbox.
         max(inside, key=lambda entry: len(entry.url)).current = True
     return found

@@ -166,3 +166,8 @@ def test_two_admins_who_remove_each_other_at_once_leave_one(person):
         thread.join()
 
     assert RoleGrant.objects.filter(role="admin").count() == 1
+
+
+def test_the_navigation_marks_no_entry_on_the_pages_of_ones_own_account(admin):
+    marked = ['aria-current="page"' in admin.get(url(page)).text for page in ("accounts", "me")]
+    assert marked == [True, False]
