@@ -22,12 +22,12 @@ def restock(order_id: int) -> None:
         Product.objects.filter(pk=line.product_id).update(in_stock=F("in_stock") + line.quantity)
 
 
-@transactional("Record a payment", describe="Payment of {amount} EUR")
+@transactional("Record a payment", describe="Record {amount} EUR as paid")
 def record_payment(charge_id: str, amount: Decimal, last4: str, paid_for: dict[str, int]) -> None:
     Payment.objects.create(charge_id=charge_id, amount=amount, last4=last4, **paid_for)
 
 
-@record_payment.undo("Record a refund", describe="Refund of {amount} EUR")
+@record_payment.undo("Record a refund", describe="Record {amount} EUR as refunded")
 def record_refund(charge_id: str, amount: Decimal, last4: str, paid_for: dict[str, int]) -> None:
     Payment.objects.filter(charge_id=charge_id).update(refunded=True)
 

@@ -39,7 +39,7 @@ def fulfil(run: Context, order_id: int) -> str:
     try:
         status = try_to_deliver(run, order_id)
         if status != Order.Status.DELIVERED:
-            run.transaction("Close", records.close_order, order_id, status)
+            run.transaction("Close the order", records.close_order, order_id, status)
     except Cancelled:
         run.transaction("Close as cancelled", records.close_order, order_id, "cancelled")
         raise
@@ -65,7 +65,7 @@ def try_to_deliver(run: Context, order_id: int) -> str:
 
 def reserve(run: Context, order_id: int) -> None:
     try:
-        run.catching("rejected").transaction("Reserve", records.reserve_stock, order_id)
+        run.catching("rejected").transaction("Reserve the stock", records.reserve_stock, order_id)
     except Failed:
         raise GiveUp(Order.Status.SOLD_OUT) from None
 
@@ -97,11 +97,14 @@ def pay(run: Context, bill: Bill, **paid_for: int) -> None:
 
 def ship(run: Context, order_id: int, basket: Basket) -> None:
     parcel = {"order": order_id, "contents": basket.contents}
-    ready = run.gather(
-        "Prepare",
-        parcel=lambda branch: branch.effect("Book", book_parcel, parcel).json()["number"],
-        invoice=lambda branch: branch.transaction("Issue", records.issue_invoice, order_id),
-    )
+
+    def book(branch: Context) -> int:
+        return int(branch.effect("Book the parcel", book_parcel, parcel).json()["number"])
+
+    def invoice(branch: Context) -> int:
+        return branch.transaction("Issue the invoice", records.issue_invoice, order_id)
+
+    ready = run.gather("Prepare", parcel=book, invoice=invoice)
     run.publish("stage", f"On its way as parcel {ready['parcel']}")
     with suppress(TimedOut):
         news, _ = run.wait_any("Carrier", "delivered", "lost", timeout=timedelta(days=9))
@@ -117,7 +120,7 @@ def subscription(run: Context, subscription_id: int, month: int = 1) -> str:
         status = bill_a_month(run, subscription_id, month)
         if status == Subscription.Status.ACTIVE:
             run.continue_as_new(subscription_id=subscription_id, month=month + 1)
-        run.transaction("End", records.end_subscription, subscription_id, status)
+        run.transaction("End the subscription", records.end_subscription, subscription_id, status)
     except Cancelled:
         run.transaction("End as cancelled", records.end_subscription, subscription_id, "ended")
         raise
