@@ -22,6 +22,12 @@ class CheckpointQuerySet(CallQuerySet["Checkpoint"]):
         kind = Checkpoint.Kind
         return self.exclude(kind__in=(kind.FAILED, kind.CANCELLED, kind.UNDOING))
 
+    def cancels(self) -> Self:
+        """Where the workflow got `Cancelled`: at a call, or at the end of a saga."""
+        kind = Checkpoint.Kind
+        at_a_saga = models.Q(kind=kind.UNDONE, value__contains='"type": "Cancelled"')
+        return self.current().filter(models.Q(kind=kind.CANCELLED) | at_a_saga)
+
     def handled_failures(self) -> Self:
         """The `Failed` that the workflow was given, but for one that it let out and stopped at."""
         stops = Blocker.objects.filter(

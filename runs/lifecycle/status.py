@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import BooleanField, Count, ExpressionWrapper, Min, Q
+from django.db.models import BooleanField, Count, Exists, ExpressionWrapper, Min, OuterRef, Q
 
 from approvals import lifecycle
 from ledger import audit
@@ -217,7 +217,12 @@ def _describe_ended(run: Run, state: State | None = None) -> None:
 def _is_undone(run: Run) -> bool:
     """A rollback, a cancel or a saga has left nothing to fix."""
     cleaned_up = run.rolling_back or run.cancel_note or Effect.objects.of(run).undone().exists()
-    return bool(cleaned_up) and not family.has_writes(run)
+    if run.rolling_back or not run.cancel_note:
+        return bool(cleaned_up) and not family.has_writes(run)
+    # What a run writes once it has been told of the cancel is its clean-up, and is meant to stay.
+    told = Checkpoint.objects.cancels().filter(ledger=OuterRef("ledger"), seq__lt=OuterRef("seq"))
+    left = Effect.objects.standing().filter(~Exists(told))
+    return not any(left.of_any(some).exists() for some in family.ledger_chunks(run))
 
 
 def _flag_loose_writes(run: Run, which: Q) -> None:

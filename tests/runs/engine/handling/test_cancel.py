@@ -240,3 +240,28 @@ def test_a_saga_that_ends_before_writes_of_an_earlier_life_does_not_leave_them_u
     assert (run.cause, net(books)) == ("unreached", ["hotel"])
 
     assert (engine.recover(run, "roll_back").state, net(books)) == ("failed_closed", [])
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize("in_the_last_call", [False, True])
+@pytest.mark.parametrize(("undo", "next_action"), [(True, ""), (False, "manual_fix_required")])
+def test_what_the_clean_up_writes_is_nothing_to_fix(
+    engine, books, undo, next_action, in_the_last_call
+):
+    post, tell = books.effect(undo=undo), books.effect("Tell", undo=False)
+
+    def flow(run):
+        try:
+            with run.saga():
+                run.effect("Charge", post, "charge")
+                if not in_the_last_call:
+                    run.wait_for("delivered")
+        except Cancelled:
+            run.effect("Tell", tell, "cancelled")
+
+    run = engine.start(flow)
+    with engine.at("after_send", lambda: engine.request(run, "cancel"), "Charge"):
+        run = engine.settle(run)
+
+    assert books.values == ["charge", "cancelled"]
+    assert (run.state, run.next_action) == ("failed_closed", next_action)
