@@ -1,11 +1,12 @@
 """Whether the ten-thousandth turn of `continue_as_new` costs what the tenth did.
 
-    .venv/bin/python -m benchmarks.turns [--turns N]
+    .venv/bin/python -m benchmarks.turns [--turns N] [--every N]
 
 It starts its own PostgreSQL. Each turn takes one signal, writes its number to a table, and
 continues. Two threads send the signals while the turns hand over: one to the start key, and the
 other again, under the same ids, to the first run. It exits with 1 if a signal is lost or taken
-twice, or if a late turn makes more statements than an early one.
+twice, or if a late turn makes more statements than an early one. `--every N` is quicker:
+away from the turns that are measured, only one in N takes a signal, and the others just continue.
 """
 
 import argparse
@@ -46,7 +47,11 @@ def marks(turns):
     return 10, turns // 10, turns
 
 
-def declare(turns, outboxes):
+def is_near_a_mark(turn, turns):
+    return any(abs(turn - each) < 4 * AROUND for each in marks(turns))
+
+
+def declare(turns, signalled, outboxes):
     from django.db import connection
 
     from runsconsole import workflow
@@ -57,11 +62,13 @@ def declare(turns, outboxes):
 
     @workflow("clock")
     def clock(run, turn: int = 1):
-        run.transaction("Note", note, run.wait_for("tick"))
-        if turn < turns:
+        if turn in signalled:
+            run.transaction("Note", note, run.wait_for("tick"))
+        if turn + 1 in signalled:
             for outbox in outboxes:
                 outbox.put(turn + 1)
             time.sleep(random.uniform(0, 0.004))  # So that they come before, during and after it.
+        if turn < turns:
             run.continue_as_new(turn=turn + 1)
 
     return clock
@@ -74,7 +81,7 @@ def send(ref, outbox):
         client.signal(ref, "tick", number, id=number)
 
 
-def measure(turns):
+def measure(turns, signalled):
     from django.db import connection
 
     from runs.engine import lease
@@ -86,7 +93,7 @@ def measure(turns):
     with connection.cursor() as cursor:
         cursor.execute("CREATE TABLE ticks (id serial, number integer)")
     outboxes = SimpleQueue(), SimpleQueue()
-    first = client.start(declare(turns, outboxes), key="clock")
+    first = client.start(declare(turns, signalled, outboxes), key="clock")
     client.signal(first, "tick", 1, id=1)
     pairs = zip(("key:clock", first), outboxes, strict=True)
     senders = [threading.Thread(target=send, args=pair, daemon=True) for pair in pairs]
@@ -94,8 +101,7 @@ def measure(turns):
         each.start()
     costs, done, worker = {}, 0, liveness.worker_name()
     while done < turns:
-        near_a_mark = any(abs(done - each) < 4 * AROUND for each in marks(turns))
-        with counting_statements(near_a_mark) as made:
+        with counting_statements(is_near_a_mark(done + 1, turns)) as made:
             began, cpu = time.perf_counter(), time.thread_time()
             ended = (run := lease.claim(worker)) and execute(Pass(run)).ended_at
             spent = time.perf_counter() - began, time.thread_time() - cpu
@@ -111,7 +117,7 @@ def measure(turns):
     return costs
 
 
-def report(turns, costs):
+def report(turns, signalled, costs):
     from django.db import connection
 
     with connection.cursor() as cursor:
@@ -130,18 +136,21 @@ def report(turns, costs):
         statements, seconds, cpu = map(statistics.median_low, columns)
         counts.append(statements)
         print(f"| {turn:,} | {statements} | {seconds * 1000:.1f} | {cpu * 1000:.1f} |")
-    lost, twice = turns - len(set(taken)), len(taken) - len(set(taken))
+    lost, twice = len(signalled - set(taken)), len(taken) - len(set(taken))
     print(
-        f"{2 * turns - 1:,} signals sent with {turns:,} ids, {kept:,} kept, {passed_on:,} passed "
-        f"on by a hand-over, {lost} lost, {twice} taken twice."
+        f"{2 * len(signalled) - 1:,} signals sent with {len(signalled):,} ids, {kept:,} kept, "
+        f"{passed_on:,} passed on by a hand-over, {lost} lost, {twice} taken twice."
     )
-    return taken == list(range(1, turns + 1)) and kept == turns and counts[-1] <= counts[0]
+    return taken == sorted(signalled) and kept == len(signalled) and counts[-1] <= counts[0]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--turns", type=int, default=10_000)
-    turns = parser.parse_args().turns
+    parser.add_argument("--every", type=int, default=1)
+    options = parser.parse_args()
+    turns, every = options.turns, options.every
+    signalled = {n for n in range(1, turns + 1) if n % every == 0 or is_near_a_mark(n, turns)}
     with Postgres(fsync=True) as server, tempfile.TemporaryDirectory() as home:
         os.environ.update(
             DJANGO_SETTINGS_MODULE="runsconsole.settings",
@@ -153,7 +162,7 @@ def main():
 
         django.setup()
         call_command("migrate", verbosity=0)
-        return 0 if report(turns, measure(turns)) else 1
+        return 0 if report(turns, signalled, measure(turns, signalled)) else 1
 
 
 if __name__ == "__main__":
