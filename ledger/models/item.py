@@ -43,6 +43,9 @@ class Batch(Entry):
     replays = models.BooleanField(
         default=False, help_text="Its items may have changed values of the code around them."
     )
+    of_branches = models.BooleanField(
+        default=False, db_default=False, help_text="A gather: no measure of a run's progress."
+    )
 
     undone = False
     """For pages, which set it: a saga has undone its writes."""

@@ -27,11 +27,12 @@ class Progress:
 
 
 def progress_of(runs: Iterable[Run]) -> dict[int, Progress]:
-    """By ledger id, for the runs that have items. Batches inside an item are not counted."""
+    """By ledger id, for the runs that have items. Branches and inner batches are not counted."""
     rows = (
         Batch.objects.of_any([run.ledger_id for run in runs])
         .top_level()
         .without_left_out()
+        .filter(of_branches=False)
         .values_list("ledger")
         .annotate(Count("pk"), Min("name"), *(Sum(state) for state in Item.COUNTED))
     )

@@ -62,8 +62,8 @@ def steps(
     """The run's latest calls, then those it is in or stands at, then the rest of its outline."""
     calls = Checkpoint.objects.of(run).top_level().current().exclude(path__endswith="/~timeout")
     writes = Effect.objects.of(run).top_level().current().happened().filter(item_key="")
-    stop = Blocker.objects.of(run).top_level().unreleased().only("path", "step", "state", "cause")
-    standing_at = stop.first()
+    stop = Blocker.objects.of(run).top_level().unreleased()
+    standing_at = stop.only("path", "step", "state", "cause", "detail").first()
     # A timer or a child is recorded when it begins, so it is not done while the run waits for it.
     calls = calls.exclude(path=standing_at.path if standing_at else "").exclude(kind="child")
     if standing_at:  # A failure that has left the workflow was not handled.
@@ -96,7 +96,8 @@ def steps(
     shown += [Step(each.name, word, colour, each.since, under_way=each) for each in running]
     if standing_at and standing_at.step and all(standing_at.step != c.name for c in running):
         word = Blocker.State(standing_at.state).label.capitalize()
-        lead = _LEADS.get(standing_at.cause, "")
+        # The name of a `wait_any` is no signal's.
+        lead = "" if "signals" in standing_at.detail else _LEADS.get(standing_at.cause, "")
         shown.append(Step(standing_at.step, word, tone(standing_at.state), lead=lead))
     reached = {step.name for step in done + shown}
     for rows in (calls, writes):

@@ -10,6 +10,7 @@ from runs import starting, testing
 from runs.drills import runner
 from runsconsole import Failed, Rejected, client, progress, workflow
 from tests.runs.api.world import Caller
+from tests.runs.inbox.reading import words
 from tests.support.people import logged_in
 
 
@@ -120,3 +121,16 @@ def test_a_drill_finds_nothing(books, nested):
     options = {"signals": {"lost": None}, "observer": lambda: books.values, "sample": 1}
 
     runner.drill(nested, sandbox=True, **options).require_pass()
+
+
+def test_pages_take_no_gather_for_the_runs_progress_and_no_wait_for_a_signal(engine):
+    run = engine.play(lambda run: [run.gather("Prepare", a=bool), run.wait_any("Carrier", "lost")])
+    viewer = logged_in("viewer")
+
+    page, listed = words(viewer.get(f"/runs/{run.pk}/")), words(viewer.get("/runs/"))
+
+    assert "Prepare 1 of 1" in page
+    assert "completed in Prepare" not in page
+    assert "1 of 1 done" not in listed
+    assert "Carrier Waiting" in page
+    assert "the signal Carrier" not in page

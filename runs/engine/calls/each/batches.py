@@ -54,7 +54,9 @@ def reconcile(call: Call, entries: list[Entry], writes: dict[str, list[Record]])
     def write(run: Run) -> None:
         if batch is None:
             where = {"scope": call.scope.path, "path": call.path, "name": clean(call)}
-            Batch.objects.create(ledger=run.ledger, **where, epoch=run.epoch, source=source)
+            Batch.objects.create(
+                ledger=run.ledger, **where, epoch=run.epoch, source=source, of_branches=are_branches
+            )
         retire(run, gone)
         for passed_by, items in ((True, passed), (False, [e.path for e in back])):
             for some in chunks(items):
