@@ -11,6 +11,10 @@ class ArtifactQuerySet(EntryQuerySet["Artifact"]):
         """The latest version of each."""
         return self.exclude(fate=Artifact.Fate.SUPERSEDED)
 
+    def deliverables(self) -> Self:
+        """The current ones, without their content."""
+        return self.current().of_kind(Artifact.Kind.DELIVERABLE).defer("content")
+
     def supersede(self) -> int:
         return self.update(fate=Artifact.Fate.SUPERSEDED)
 

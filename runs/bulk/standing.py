@@ -4,12 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from django.db.models import Q, QuerySet, TextChoices
 
 from ledger.models import Blocker, Effect
 from runs.bulk import offers
-from runs.models import BulkEntry
+from runs.models import BulkEntry, Run
 from runs.models.causes import Cause
 from runs.models.states import FINISHED, State
 from runs.recovery.actions import ACTIONS
@@ -42,9 +43,11 @@ _OF_A_STOP: dict[str, Standing] = {
 }
 _ORDER = list(Standing)
 _DONE_ONCE_TAKEN = (offers.TAKE, *(name for name, each in ACTIONS.items() if each.stops_the_run))
+_WINDING_DOWN = tuple(name for name, each in ACTIONS.items() if each.winds_down)
 _COLUMNS = (
     *("pk", "bulk_id", "action", "cause", "subject", "items", "size", "bulk__confirmed_at"),
     *("run__ledger_id", "run__state", "run__ended_at", "run__rolling_back"),
+    *("run__cancel_note", "run__family"),
 )
 
 
@@ -58,10 +61,16 @@ def not_through(entries: QuerySet[BulkEntry]) -> list[tuple[Any, Counter[Standin
     blockers = Blocker.objects.of_any(taken.values("run__ledger")).in_state(*_OF_A_STOP)
     stops = _by_item(blockers.values_list("ledger", *_Stop._fields))
     doubts = _by_item(_doubts(taken)) if any(row.action == "verify" for row in rows) else {}
-    return [
-        (row, _of_entry(row, [stops, doubts] if row.action == "verify" else [stops]))
-        for row in rows
-    ]
+    families = taken.filter(action__in=_WINDING_DOWN, run__ended_at=None).values("run__family")
+    held = Run.objects.filter(family__in=families, ended_at=None).exclude(needs_person_since=None)
+    held_up = set(held.values_list("family", flat=True))
+
+    def parts(row: Any) -> Counter[Standing]:
+        if row.action in _WINDING_DOWN:
+            return Counter({_of_winding_down(row, stops, held_up): row.size})
+        return _of_entry(row, [stops, doubts] if row.action == "verify" else [stops])
+
+    return [(row, parts(row)) for row in rows]
 
 
 def worst(standings: Iterable[Standing]) -> Standing:
@@ -88,14 +97,26 @@ def _doubts(entries: QuerySet[BulkEntry]) -> Iterable[tuple[Any, ...]]:
         yield ledger, key, Cause.UNKNOWN_EFFECT, "", state, at
 
 
+def _of_winding_down(row: Any, stops: _Stops, held_up: set[UUID]) -> Standing:
+    """Any stop keeps a cancel or a rollback from its end, and so does one of a child."""
+    if row.run__ended_at:
+        return Standing.DONE
+    own = [_OF_A_STOP[s.state] for some in stops.get(row.run__ledger_id, {}).values() for s in some]
+    waits = row.run__state == State.WAITING and row.run__family in held_up
+    stopped = waits or row.run__state == State.PAUSED
+    return worst([*own, Standing.STOPPED if stopped else Standing.UNDER_WAY])
+
+
 def _of_entry(row: Any, sources: list[_Stops]) -> Counter[Standing]:
     ended_since = row.run__ended_at and row.run__ended_at >= row.bulk__confirmed_at
-    if row.run__state == State.FAILED_CLOSED and ended_since and not row.run__rolling_back:
+    as_asked = row.run__rolling_back or row.run__cancel_note
+    if row.run__state == State.FAILED_CLOSED and ended_since and not as_asked:
         return Counter({Standing.FAILED_CLOSED: row.size})
     by_item = [source.get(row.run__ledger_id, {}) for source in sources]
     # The run's own stop holds every item back.
     own = by_item[0].get("", ())
     held = [Standing.STOPPED for stop in own if stop.state in Blocker.STUCK]
+    held += [Standing.STOPPED] * (row.run__state == State.PAUSED)
     if not row.items:
         stops = (stop for each in by_item for some in each.values() for stop in some)
         mine = [_OF_A_STOP[stop.state] for stop in stops if _is_about(row, stop)]

@@ -38,9 +38,10 @@ def refusal_as_message(request: PageRequest) -> Iterator[None]:
         messages.warning(request, clean(refusal))
 
 
-def action_url(run: Run, name: str, step: str = "", item: str = "") -> str:
+def action_url(run: Run, name: str, step: str = "", item: str = "", *, cause: str = "") -> str:
     url = reverse("runsconsole:action", args=[run.pk, name])
-    query = urlencode({key: value for key, value in (("step", step), ("item", item)) if value})
+    given = {"step": step, "item": item, "cause": cause}
+    query = urlencode({key: value for key, value in given.items() if value})
     return f"{url}?{query}" if query else url
 
 

@@ -24,17 +24,23 @@ _CALLS_AT_ONCE = 50
 
 
 def from_records(run: Run, records: Collection[str], why: str) -> None:
+    _redo(run, calls_from(run, records), why)
+
+
+def calls_from(run: Run, records: Collection[str]) -> set[str]:
     """With these go the failures and undos that followed in their scope: the code that handled
     them may have undone a write which the calls, made anew, will need."""
     current = Checkpoint.objects.of(run).current()
     # A wait that timed out in an item is in another scope than the saga around that item.
     firsts = current.at_paths(records).order_by().values_list("scope").annotate(Min("seq"))
-    for scope, first in list(firsts):
+    calls: set[str] = set()
+    for scope, first in firsts:
         later = current.in_scope(scope).made_since(first).of_kind(Kind.FAILED, *_UNDOS)
         sagas = _calls_of(later.of_kind(*_UNDOS).filter(path__contains=paths.SAGA))
         by_hand = current.in_scope(scope).filter(path__endswith=paths.UNDO)
         inside = by_hand.made_since(_first_write(run, sagas, default=first))
-        _redo(run, _calls_of(later) | _calls_of(inside), why)
+        calls |= _calls_of(later) | _calls_of(inside)
+    return calls
 
 
 def _first_write(run: Run, calls: Iterable[str], default: int) -> int:

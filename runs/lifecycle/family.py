@@ -52,6 +52,26 @@ def open_below(run: Run) -> list[UUID]:
     return found
 
 
+def ledgers_above(run: Run) -> list[int]:
+    found = []
+    while run.parent:
+        run = run.parent
+        found.append(run.ledger_id)
+    return found
+
+
+def ledgers_to_roll_back(run: Run) -> list[int]:
+    """Its own, and that of each run below which has a write to undo, in it or further down."""
+    below = {each.pk: each for each in descendants(run)}
+    undoable, found = Effect.objects.standing().filter(can_undo=True), {run.ledger_id}
+    for some in chunks([each.ledger_id for each in below.values()]):
+        found.update(undoable.of_any(some).values_list("ledger", flat=True).distinct())
+    for each in reversed(below.values()):
+        if each.ledger_id in found and each.parent_id in below:
+            found.add(below[each.parent_id].ledger_id)
+    return sorted(found)
+
+
 def ledger_chunks(run: Run) -> Iterator[Sequence[int]]:
     """The ledgers of a run and of all below it, as many at a time as a query takes."""
     return chunks([run.ledger_id, *ledgers_below(run)])

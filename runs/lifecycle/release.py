@@ -8,7 +8,7 @@ from runs.models import Run
 from runs.models.causes import UNKNOWN, Cause
 
 ABOUT_A_WRITE = (*UNKNOWN, Cause.REJECTED)
-_TRY_AGAIN = ("retry", "resume", "skip", "override")
+TRY_AGAIN = ("retry", "resume", "skip", "override")
 
 
 def release(run: Run, blockers: BlockerQuerySet, by: str, *, voiding: bool = False) -> None:
@@ -17,7 +17,7 @@ def release(run: Run, blockers: BlockerQuerySet, by: str, *, voiding: bool = Fal
     if voiding or by != "verify":
         why = "An operator did something else about it."
         lifecycle.void_all(ledger, why, pk__in=blockers.values("request"), state="pending")
-    if by in _TRY_AGAIN:
+    if by in TRY_AGAIN:
         for detail in list(blockers.stuck().values_list("detail", flat=True)):
             if records := detail.get("anew"):
                 anew.from_records(run, records, "it is made anew")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from runs.models.causes import Cause
+from runs.models.causes import RESUMABLE, RETRYABLE, Cause
 from runs.models.states import State
 from runs.recovery.facts import Facts, Stopped, sure_pairs
 from runs.recovery.options import Option
@@ -54,7 +54,15 @@ def _is_about(facts: Facts, lead: Stopped, name: str) -> bool:
     """An action may be legal for the sake of another stop, and do nothing for this one."""
     if name == "verify":
         return all(write.can_verify for write in facts.writes if write.path == lead.path)
+    if name in ("retry", "resume"):
+        return lead.cause in (RETRYABLE if name == "retry" else RESUMABLE)
     return name != "skip" or bool(lead.scope or lead.calls or lead.detail.get("has_default"))
+
+
+def narrowed_to(facts: Facts) -> str:
+    """The cause that the advice is for, if the run is stuck for others too."""
+    lead = _lead(facts) if facts.state != State.PAUSED else None
+    return lead.cause if lead and facts.stuck_on(set(Cause) - {lead.cause}) else ""
 
 
 def in_words(facts: Facts, options: Mapping[str, Option]) -> str:

@@ -14,7 +14,7 @@ from django.db.models import QuerySet
 from approvals.models import Approval
 from ledger.common.chunks import chunks
 from ledger.common.text import counted, listing
-from ledger.models import Blocker, Effect
+from ledger.models import Artifact, Blocker, Effect
 from ledger.models.blocker import BlockerQuerySet
 from runs import descriptions
 from runs.models import Run
@@ -36,20 +36,24 @@ RELEASED = Kind("released", "stop", "Goes on from {}.", "redone")
 REDONE = Kind("redone", "step", "Redoes {}.", "redone")
 LOOKED_UP = Kind("looked_up", "write", "Looks up {}.", "redone")
 SENT = Kind("sent", "write", "Sends {} again.", "redone")
+REMADE = Kind("remade", "write", "Makes {} anew, as it was undone.", "redone")
 CONFIRMED = Kind("confirmed", "write", "Counts as made", "scope")
 DENIED = Kind("denied", "write", "Counts as not made", "scope")
 UNDONE = Kind("undone", "write", "Undo", "scope")
+MAY_UNDO = Kind("may_undo", "write", "Its clean-up may undo", "scope")
 STAYS = Kind("stays", "write", "Stays in place", "scope")
 SKIPPED = Kind("skipped", "item", "Skips {}.", "lost")
 LEFT_IN_DOUBT = Kind("left_in_doubt", "write", "Leaves {} in doubt.", "lost")
 CLOSED = Kind("closed", "child run", "Ends {}.", "lost")
+CANCELLED = Kind("cancelled", "child run", "Cancels {}.", "lost")
 VOIDED = Kind("voided", "approval", "Voids {}.", "lost")
+MAY_VOID = Kind("may_void", "approval", "Voids {} if what it is about changes.", "lost")
 OUTDATED = Kind("outdated", "artifact", "Marks {} as no longer true.", "lost")
 KINDS = {
     kind.name: kind
     for kind in (
-        *(RELEASED, REDONE, LOOKED_UP, SENT, CONFIRMED, DENIED, UNDONE, STAYS),
-        *(SKIPPED, LEFT_IN_DOUBT, CLOSED, VOIDED, OUTDATED),
+        *(RELEASED, REDONE, LOOKED_UP, SENT, REMADE, CONFIRMED, DENIED, UNDONE, MAY_UNDO, STAYS),
+        *(SKIPPED, LEFT_IN_DOUBT, CLOSED, CANCELLED, VOIDED, MAY_VOID, OUTDATED),
     )
 }
 
@@ -59,15 +63,22 @@ class Reach:
 
     def __init__(self) -> None:
         self.rows: defaultdict[Kind, list[QuerySet[Any]]] = defaultdict(list)
+        self.rivals: list[QuerySet[Approval]] = []
+        """The requests that releasing a stop voids, as they would have ended it in another way."""
+        self.gaps: list[str] = []
+        """The paths of calls that stay unmade. An empty one is the run as a whole."""
 
     def add(self, kind: Kind, *rows: QuerySet[Any]) -> "Reach":
         self.rows[kind] += rows
         return self
 
+    def leaving_gaps(self, *paths: str) -> "Reach":
+        self.gaps += paths
+        return self
+
     def releasing(self, blockers: BlockerQuerySet, *, voiding: bool = True) -> "Reach":
-        """Those stops, and the requests that would have ended them in another way."""
         if voiding:
-            self.add(VOIDED, Approval.objects.pending().with_ids(blockers.values("request")))
+            self.rivals.append(Approval.objects.pending().with_ids(blockers.values("request")))
         return self.add(RELEASED, blockers)
 
 
@@ -114,10 +125,14 @@ def _change(
     shown = list(first.values())[:SHOWN_LINES]
     if not shown:
         return None
-    ids = [row.key if isinstance(row, Effect) else str(getattr(row, "path", "")) for row in shown]
-    if kind in (VOIDED, CLOSED, OUTDATED):
-        ids = [str(row.pk) for row in shown]
+    ids = list(map(_id, shown))
     return Change(kind=kind.name, count=count, names=list(map(name, shown)), ids=ids)
+
+
+def _id(row: Any) -> str:
+    if isinstance(row, Approval | Artifact | Run):
+        return str(row.pk)
+    return str(row.key if isinstance(row, Effect) else row.path)
 
 
 class _Words:
@@ -130,7 +145,9 @@ class _Words:
             return f"the child run {row}"
         if (run := self._run(row.ledger_id)) is self._own:
             return self._name(row, described=True)
-        # Whoever reads this may have no role for the child's workflow, and so for its values.
+        # Whoever reads this may have no role for the other workflow, and so for its values.
+        if isinstance(row, Artifact) and run.workflow != self._own.workflow:
+            return "a deliverable of another run"
         return f"{self._name(row, described=run.workflow == self._own.workflow)} in the run {run}"
 
     def _run(self, ledger_id: int) -> Run:

@@ -13,7 +13,7 @@ from runs.engine.calls.effect import evidence
 from runs.lifecycle import release
 from runs.models import Run
 from runs.recovery import selection
-from runs.recovery.changes import VOIDED, Kind, Reach
+from runs.recovery.changes import MAY_VOID, VOIDED, Kind, Reach
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request
 from runs.serialization.marked import stash
@@ -59,6 +59,7 @@ class ActionContext:
 
     def reach_of_entering_again(self) -> Reach:
         reach, about_writes = Reach(), self.stuck.caused_by(*release.ABOUT_A_WRITE)
+        reach.add(MAY_VOID, Approval.objects.in_force(self.run.ledger_id))
         reach.releasing(self.stuck.exclude(cause__in=release.ABOUT_A_WRITE))
         return reach.releasing(about_writes, voiding=False)
 

@@ -77,8 +77,8 @@ class Option:
     changes: list[Change] = field(default_factory=list)
     """The service adds these from the rows that the action would change, and `things` too."""
     things: list[tuple[str, str]] = field(default_factory=list)
-    covers: int = 0
-    """How many stops it gives up on without naming each. Another number outdates its token."""
+    covers: tuple[str, ...] = ()
+    """The keys or the number of the things that it gives up on. Others outdate its token."""
     stopped: Stopped | None = None
     write: Written | None = None
     stops: tuple[Stopped, ...] = ()
@@ -188,6 +188,12 @@ def in_doubt(facts: Facts) -> list[Written]:
         if write.is_open
         and (not facts.running or write.loose or ((b := facts.blocker_of(write)) and b.is_stuck))
     ]
+
+
+def is_idle(facts: Facts, write: Written) -> bool:
+    """Whether no pass will come to this write unless a person acts."""
+    blocker = facts.blocker_of(write)
+    return write.loose or write.orphaned or bool(blocker and blocker.is_stuck)
 
 
 def choose(summary: str, writes: list[Written]) -> Option:

@@ -44,7 +44,7 @@ def _option(action: Plannable, facts: Facts, request: Request) -> Option:
     stuck = sorted(key for key in facts.causes if key[1] in ("blocked", "failed"))
     about = [option.stopped and option.stopped.path, option.write and option.write.repeat_digest]
     about += [call["path"] + call["digest"] for call in option.calls]
-    about += [str(option.covers)] if option.covers else []
+    about += option.covers
     stuck = [] if action.urgent else stuck
     option.token = digest([action.name, facts.interventions, facts.ended, stuck, about])
     return option

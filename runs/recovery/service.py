@@ -17,7 +17,7 @@ from runs.lifecycle.locking import locked
 from runs.models import Run
 from runs.models.causes import Cause
 from runs.models.states import State
-from runs.recovery import advice, changes
+from runs.recovery import advice, changes, consequences
 from runs.recovery.actions import ACTIONS
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
@@ -85,20 +85,24 @@ def _options(run: Run, request: Request, facts: Facts) -> dict[str, Option]:
         _name_changes(ActionContext(run, request, found[request.action], facts, None))
     elif Approval.objects.in_force(run.ledger_id).exists():
         for option in found.values():
-            _name_changes(ActionContext(run, request, option, facts, None), changes.VOIDED)
+            _name_changes(ActionContext(run, request, option, facts, None), approvals_only=True)
     return found
 
 
 def _name_changes(
-    context: ActionContext, *only: changes.Kind, approved: Approval | None = None
+    context: ActionContext, *, approvals_only: bool = False, approved: Approval | None = None
 ) -> None:
-    option = context.option
-    if option.available and not option.choices:
-        reach = ACTIONS[option.name].reach(context)
-        if approved:  # The action's own request is used, not voided.
-            voided = reach.rows[changes.VOIDED]
-            voided[:] = [rows.exclude(pk=approved.pk) for rows in voided]
-        changes.name_changes(context.run, option, reach, only)
+    run, option, action = context.run, context.option, ACTIONS[context.option.name]
+    if not option.available or option.choices:
+        return
+    reach, approvals = action.reach(context), (changes.VOIDED, changes.MAY_VOID)
+    consequences.add_requests(run, option, reach, goes_on=not action.stops_the_run)
+    if not approvals_only:
+        consequences.add_work(run, action.name, reach)
+    if approved:  # The action's own request is used, not voided.
+        for kind in approvals:
+            reach.rows[kind] = [rows.exclude(pk=approved.pk) for rows in reach.rows[kind]]
+    changes.name_changes(run, option, reach, approvals if approvals_only else ())
 
 
 def target(run: Run, action: str) -> Run:

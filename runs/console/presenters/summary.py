@@ -6,10 +6,13 @@ from dataclasses import dataclass
 
 from ledger.common.text import clean
 from runs.console.presenters.badges import shown_state
+from runs.console.redirects import action_url
 from runs.handoff.caveats import Caveats
 from runs.models import Run
 from runs.models.causes import Cause, NextAction
 from runs.models.states import State
+from runs.recovery import advice
+from runs.recovery.facts import Facts
 from runs.recovery.options import WHO, Option
 from runs.serialization.plain import readable
 
@@ -75,14 +78,28 @@ def _ending(run: Run, caveats: Caveats) -> str:
     return _ENDINGS[run.state]
 
 
-def next_step(run: Run, recommended: Option | None) -> tuple[str, str]:
-    """The next action in words, and advice on it. They never contradict the button beside them."""
-    if not run.next_action:
-        return "", ""
-    wording = Cause(run.cause).info.inbox if run.cause and not run.ended_at else None
-    if recommended and run.next_action == NextAction.MANUAL_FIX_REQUIRED:
-        return recommended.label, wording.advice if wording else ""
-    return str(NextAction(run.next_action).label), ""
+@dataclass(frozen=True)
+class NextStep:
+    name: str
+    advice: str
+    url: str
+    """Of the recommended action, for the stops that it is recommended for."""
+
+
+def next_step(run: Run, facts: Facts, options: dict[str, Option]) -> NextStep:
+    """The next action in words. They never contradict the button beside them."""
+    said = advice.in_words(facts, options)
+    kind = NextAction.NEEDS_APPROVAL if facts.requests else run.next_action
+    name = str(NextAction(kind).label) if kind else ""
+    if not (best := next((each for each in options.values() if each.recommended), None)):
+        return NextStep(name, said, "")
+    agrees: dict[str, bool] = {
+        NextAction.SAFE_TO_RETRY: best.tier == 1,
+        NextAction.NEEDS_APPROVAL: best.tier == 3,
+        NextAction.SOURCE_CHANGED: best.name == "refresh",
+    }
+    url = action_url(run, best.name, cause=advice.narrowed_to(facts))
+    return NextStep(name if agrees.get(kind) else best.label, said, url)
 
 
 @dataclass(frozen=True)

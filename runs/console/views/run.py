@@ -72,7 +72,7 @@ def run_page(request: PageRequest, run_id: UUID) -> HttpResponse:
         "leading": leading,
         "tiers": tiers(options, leading),
         "recommended": recommended,
-        "next_step": summary.next_step(run, recommended),
+        "next_step": summary.next_step(run, facts, options),
         "groups": groups,
         "checkpoint": progress.last_checkpoint(run),
         "batches": batches,

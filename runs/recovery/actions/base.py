@@ -25,6 +25,8 @@ class Action(ABC):
     """It does not queue the run."""
     stops_the_run = False
     """A run that stands still or fails closed afterwards is what was asked for."""
+    winds_down = False
+    """It is done only once the run has cleaned up and ended."""
 
     @abstractmethod
     def plan(self, facts: Facts, request: Request) -> Option:

@@ -1,10 +1,14 @@
 """Asks the workflow to stop, and lets it clean up first."""
 
+from approvals.models import Approval
+from ledger.common.chunks import chunks
 from ledger.common.text import clean, counted, listing
-from ledger.models import Assumption
-from runs.lifecycle import cancelling
+from ledger.models import Assumption, Effect
+from runs.lifecycle import cancelling, family
+from runs.models import Run
 from runs.recovery import queries
 from runs.recovery.actions.base import Action
+from runs.recovery.changes import CANCELLED, MAY_UNDO, STAYS, VOIDED, Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, Unavailable, need_open
@@ -12,7 +16,7 @@ from runs.recovery.options import Option, Request, Unavailable, need_open
 
 class Cancel(Action):
     name, label, tier = "cancel", "Cancel", 2
-    on_runs = whole_run = urgent = True
+    on_runs = whole_run = urgent = winds_down = True
 
     def plan(self, facts: Facts, request: Request) -> Option:
         need_open(facts)
@@ -46,6 +50,19 @@ class Cancel(Action):
             ],
             lost=lost,
         )
+
+    def reach(self, context: ActionContext) -> Reach:
+        """Which writes are undone is for the workflow's code to say, when it is told."""
+        live = Approval.objects.live()
+        reach = Reach().add(VOIDED, live.of(context.run))
+        for ids in chunks(family.open_below(context.run)):
+            children = Run.objects.filter(pk__in=ids, rolling_back=False).only("workflow")
+            reach.add(CANCELLED, children).add(VOIDED, live.of_any(children.values("ledger")))
+        for some in family.ledger_chunks(context.run):
+            standing = Effect.objects.standing().of_any(some).order_by("-pk")
+            reach.add(MAY_UNDO, standing.filter(can_undo=True))
+            reach.add(STAYS, standing.filter(can_undo=False))
+        return reach
 
     def apply(self, context: ActionContext) -> None:
         reason = context.request.reason.strip()

@@ -33,7 +33,7 @@ class ClosePartial(Action):
             "and ends for good.",
             kept=all_that_is_done(facts) + doubts(facts),
             lost=[f"The remaining work of {counted(count, 'item')}.", A_GAP],
-            covers=count,
+            covers=(str(count),),
         )
 
     def reach(self, context: ActionContext) -> Reach:

@@ -3,7 +3,7 @@
 from ledger.common.text import counted
 from ledger.models import Artifact, Effect
 from runs.recovery.actions.base import Action
-from runs.recovery.actions.terminate import close_run, reach_of_stopping
+from runs.recovery.actions.terminate import close_run, reach_of_ending
 from runs.recovery.changes import OUTDATED, STAYS, Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
@@ -29,7 +29,7 @@ class Discard(Action):
     def reach(self, context: ActionContext) -> Reach:
         artifacts = Artifact.objects.of(context.run).current().defer("content")
         standing = Effect.objects.of(context.run).standing()
-        return reach_of_stopping(context).add(OUTDATED, artifacts).add(STAYS, standing)
+        return reach_of_ending(context).add(OUTDATED, artifacts).add(STAYS, standing)
 
     def apply(self, context: ActionContext) -> None:
         Artifact.objects.of(context.run).update(fate=Artifact.Fate.DISCARDED)

@@ -1,11 +1,11 @@
 """Goes on with the recorded value of a changed assumption."""
 
-from ledger.models import Assumption
+from ledger.models import Artifact, Assumption
 from ledger.models.blocker import BlockerQuerySet
 from runs.models.causes import Cause
 from runs.recovery import queries
 from runs.recovery.actions.base import Action
-from runs.recovery.changes import Reach
+from runs.recovery.changes import OUTDATED, Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, Unavailable, all_that_is_done, need_forward
@@ -27,7 +27,8 @@ class KeepFrozen(Action):
         )
 
     def reach(self, context: ActionContext) -> Reach:
-        return Reach().releasing(_stops(context))
+        stale = Artifact.objects.of(context.run).deliverables().filter(stale=True)
+        return Reach().releasing(_stops(context)).add(OUTDATED, stale)
 
     def apply(self, context: ActionContext) -> None:
         queries.drifted(context.run, context.selected).update(state=Assumption.State.FROZEN)

@@ -24,6 +24,7 @@ from runs.recovery.options import (
     all_that_is_done,
     choices_among,
     in_doubt,
+    is_idle,
 )
 from runs.registry import inputs
 from runs.serialization.plain import digest
@@ -42,9 +43,7 @@ class Override(Action):
                 option.stopped = stopped
                 found.append((stopped, option))
         for write in in_doubt(facts):
-            blocker = facts.blocker_of(write)
-            idle = write.loose or write.orphaned or (blocker and blocker.is_stuck)
-            if idle and not is_repeatable(facts, write):
+            if is_idle(facts, write) and not is_repeatable(facts, write):
                 option = Option(
                     f"Records, on your evidence, that {write} did not happen.",
                     lost=["If it did happen, the ledger is wrong and it may be made again."],
@@ -66,7 +65,8 @@ class Override(Action):
         keys = _orphans(context.option)
         if stopped and stopped.path.startswith("~undo/"):
             keys = [stopped.path.split("/")[1]]
-        return super().reach(context).add(STAYS, *in_chunks(standing.with_keys, keys))
+        reach = super().reach(context).add(STAYS, *in_chunks(standing.with_keys, keys))
+        return reach.leaving_gaps(*_gaps(context))
 
     def apply(self, context: ActionContext) -> None:
         stopped, ledger = context.option.stopped, context.run.ledger
@@ -169,6 +169,16 @@ def _going_ahead(facts: Facts) -> Option | None:
         stops=stops,
         calls=second,
     )
+
+
+def _gaps(context: ActionContext) -> list[str]:
+    stopped = context.option.stopped
+    if stopped is None or context.option.stops or context.run.rolling_back:
+        return []
+    if stopped.cause == Cause.CHILD_ROLLED_BACK or stopped.path.startswith("~undo/"):
+        return [""]
+    is_gap = stopped.cause == Cause.CHANGED_EFFECT and not stopped.detail.get("is_child")
+    return [stopped.path] if is_gap else []
 
 
 def _orphans(option: Option) -> list[str]:

@@ -2,12 +2,13 @@
 
 from approvals.models import Approval
 from ledger.common.text import counted
+from ledger.models import Artifact
 from runs.engine import successors
 from runs.lifecycle import status
 from runs.models.states import State
 from runs.recovery.actions.base import Action
 from runs.recovery.actions.replace_input import change_terms, merged_input, touches_a_rule
-from runs.recovery.changes import VOIDED, Reach
+from runs.recovery.changes import MAY_VOID, OUTDATED, VOIDED, Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, Unavailable
@@ -56,8 +57,9 @@ class Restart(Action):
         )
 
     def reach(self, context: ActionContext) -> Reach:
+        reach = Reach().add(OUTDATED, Artifact.objects.of(context.run).deliverables())
         live = Approval.objects.of(context.run).live()
-        return Reach() if context.run.ended_at else Reach().add(VOIDED, live)
+        return reach.add(MAY_VOID if context.run.ended_at else VOIDED, live)
 
     def apply(self, context: ActionContext) -> None:
         old, changes = context.run, context.request.input or {}

@@ -5,7 +5,7 @@ from ledger.models import Artifact, Effect
 from runs.lifecycle import family, status
 from runs.recovery.actions.base import Action
 from runs.recovery.actions.terminate import reach_of_stopping
-from runs.recovery.changes import OUTDATED, STAYS, UNDONE, Reach
+from runs.recovery.changes import LEFT_IN_DOUBT, OUTDATED, STAYS, UNDONE, Reach, in_chunks
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, Unavailable, need_forward
@@ -13,7 +13,7 @@ from runs.recovery.options import Option, Request, Unavailable, need_forward
 
 class RollBack(Action):
     name, label, tier = "roll_back", "Roll back", 3
-    on_runs = True
+    on_runs = winds_down = True
 
     def plan(self, facts: Facts, request: Request) -> Option:
         if facts.restarted:
@@ -44,16 +44,23 @@ class RollBack(Action):
                 for label, count, can in writes
             ],
             terms_are_counts=True,
+            covers=(str(undoable),),
         )
 
     def reach(self, context: ActionContext) -> Reach:
         reach = reach_of_stopping(context)
+        reach.rows.pop(LEFT_IN_DOUBT, None)  # A rollback settles them.
         for some in family.ledger_chunks(context.run):
             standing = Effect.objects.standing().of_any(some).order_by("-pk")
             reach.add(UNDONE, standing.filter(can_undo=True))
             reach.add(STAYS, standing.filter(can_undo=False))
-        artifacts = Artifact.objects.of(context.run).current().defer("content")
-        return reach.add(OUTDATED, artifacts.of_kind(Artifact.Kind.DELIVERABLE))
+        deliverables = Artifact.objects.deliverables()
+        reach.add(
+            OUTDATED, *in_chunks(deliverables.of_any, family.ledgers_to_roll_back(context.run))
+        )
+        return reach.add(
+            OUTDATED, deliverables.top_level().of_any(family.ledgers_above(context.run))
+        )
 
     def apply(self, context: ActionContext) -> None:
         status.begin_rollback(context.run, context.user)

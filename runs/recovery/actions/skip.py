@@ -1,5 +1,7 @@
 """Leaves an item, a step or a missing call undone, as a gap."""
 
+from uuid import UUID
+
 from approvals import lifecycle
 from approvals.models import Approval
 from ledger.common import clock
@@ -9,9 +11,11 @@ from ledger.models import Batch, Blocker, Effect, Item, Waiver
 from ledger.models.blocker import BlockerQuerySet
 from runs.engine.calls.child_terms import children_of, close_children_of
 from runs.engine.rules.findings import title_of
+from runs.lifecycle import family
 from runs.models.causes import GAPS, Cause
 from runs.recovery.actions.base import Action
-from runs.recovery.changes import CLOSED, LEFT_IN_DOUBT, SKIPPED, VOIDED, Reach
+from runs.recovery.actions.terminate import add_closed
+from runs.recovery.changes import LEFT_IN_DOUBT, SKIPPED, VOIDED, Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts, calls_of
 from runs.recovery.options import (
@@ -67,11 +71,13 @@ class Skip(Action):
             f"Skips {what}, and the rest goes on. What was already written for it stays.",
             kept=kept,
             lost=[f"The remaining work of {what}.", A_GAP],
+            covers=tuple(sorted(keys)),
         )
 
     def reach(self, context: ActionContext) -> Reach:
         if context.option.stops or context.option.stopped:
-            return super().reach(context)
+            unmade = [call["path"] for call in context.option.calls]
+            return super().reach(context).leaving_gaps("", *unmade)
         return reach_of_skipping(context, _named_items(context))
 
     def apply(self, context: ActionContext) -> None:
@@ -138,12 +144,14 @@ def _stopped_over_items(context: ActionContext) -> BlockerQuerySet:
 
 def reach_of_skipping(context: ActionContext, paths: list[str]) -> Reach:
     run, reach, live = context.run, Reach(), Approval.objects.live()
+    closing: list[UUID] = []
     for some in chunks(paths):
         reach.add(SKIPPED, Item.objects.of(run).unfinished().at_paths(some).defer("result"))
         reach.add(VOIDED, live.of(run).in_scopes(some))
-        reach.add(LEFT_IN_DOUBT, Effect.objects.of(run).in_scopes(some).open())
+        reach.add(LEFT_IN_DOUBT, Effect.objects.of(run).in_scopes(some).open().filter(waived=False))
         for children in children_of(run, some):
-            reach.add(CLOSED, children).add(VOIDED, live.of_any(children.values("ledger")))
+            closing += [pk for child in children for pk in (child.pk, *family.open_below(child))]
+    add_closed(reach, closing)
     return reach.releasing(_stopped_over_items(context))
 
 

@@ -1,12 +1,15 @@
 """Ends a run for good, and undoes nothing."""
 
+from uuid import UUID
+
 from approvals.models import Approval
 from ledger.common.chunks import chunks
+from ledger.models import Effect
 from runs.lifecycle import family, status
 from runs.models import Run
 from runs.models.states import State
 from runs.recovery.actions.base import Action
-from runs.recovery.changes import CLOSED, VOIDED, Reach
+from runs.recovery.changes import CLOSED, LEFT_IN_DOUBT, VOIDED, Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, all_that_is_done, doubts, left_undone, need_open
@@ -25,7 +28,7 @@ class Terminate(Action):
         )
 
     def reach(self, context: ActionContext) -> Reach:
-        return reach_of_stopping(context)
+        return reach_of_ending(context)
 
     def apply(self, context: ActionContext) -> None:
         close_run(context, f"{context.by} terminated it.")
@@ -33,11 +36,21 @@ class Terminate(Action):
 
 def reach_of_stopping(context: ActionContext) -> Reach:
     """A run that ends or rolls back takes its open approvals and children with it."""
-    live = Approval.objects.live()
-    reach = Reach().add(VOIDED, live.of(context.run))
-    for some in chunks(family.open_below(context.run)):
+    reach = Reach().add(VOIDED, Approval.objects.of(context.run).live())
+    return add_closed(reach, family.open_below(context.run))
+
+
+def reach_of_ending(context: ActionContext) -> Reach:
+    doubts = Effect.objects.of(context.run).open().filter(waived=False)
+    return reach_of_stopping(context).add(LEFT_IN_DOUBT, doubts)
+
+
+def add_closed(reach: Reach, runs: list[UUID]) -> Reach:
+    for some in chunks(runs):
         children = Run.objects.filter(pk__in=some).only("workflow")
-        reach.add(CLOSED, children).add(VOIDED, live.of_any(children.values("ledger")))
+        ledgers = children.values("ledger")
+        reach.add(CLOSED, children).add(VOIDED, Approval.objects.live().of_any(ledgers))
+        reach.add(LEFT_IN_DOUBT, Effect.objects.of_any(ledgers).open().filter(waived=False))
     return reach
 
 

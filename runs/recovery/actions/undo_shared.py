@@ -1,8 +1,9 @@
 """Lets a rollback undo a write on which other runs rely."""
 
-from ledger.models import Waiver
+from ledger.models import Adoption, Artifact, Effect, Waiver
 from runs.models.causes import Cause
 from runs.recovery.actions.base import Action
+from runs.recovery.changes import OUTDATED, UNDONE, Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, Unavailable, need_open
@@ -23,6 +24,16 @@ class UndoShared(Action):
             ],
             stopped=stops[0],
         )
+
+    def reach(self, context: ActionContext) -> Reach:
+        assert context.option.stopped is not None
+        key = context.option.stopped.detail["undoing"]
+        sharing = (
+            Adoption.objects.current().with_key(key).shared().exclude(ledger=context.run.ledger)
+        )
+        theirs = Artifact.objects.deliverables().top_level().of_any(sharing.values("ledger"))
+        reach = super().reach(context).add(UNDONE, Effect.objects.of(context.run).with_key(key))
+        return reach.add(OUTDATED, theirs)
 
     def apply(self, context: ActionContext) -> None:
         stopped = context.option.stopped

@@ -11,7 +11,7 @@ from runs.recovery.actions.base import Action
 from runs.recovery.changes import LOOKED_UP, Reach
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
-from runs.recovery.options import Option, Request, Unavailable, all_that_is_done, in_doubt
+from runs.recovery.options import Option, Request, Unavailable, all_that_is_done, in_doubt, is_idle
 
 
 class Verify(Action):
@@ -24,7 +24,7 @@ class Verify(Action):
             raise Unavailable("No write is in doubt.")
         if not any(write.can_verify for write in doubtful):
             raise Unavailable(f"{doubtful[0].name} has no lookup. Check at the receiver yourself.")
-        if facts.state == "queued" and not any(write.loose for write in doubtful):
+        if facts.state == State.QUEUED and not any(is_idle(facts, write) for write in doubtful):
             raise Unavailable("A worker is about to look it up.")
         what = str(doubtful[0]) if len(doubtful) == 1 else "each write in doubt"
         return Option(

@@ -105,6 +105,33 @@ def test_the_runs_on_one_credential_are_finished_in_at_most_five_clicks(server_s
     assert "the-renewed-token" not in site.logs()
 
 
+@pytest.mark.long
+def test_a_receipt_follows_real_workers_as_the_runs_stop_again_and_then_recover(server_site, page):
+    from playwright.sync_api import expect
+
+    site, port = server_site, free_port()
+    site.write_workflows(WORKFLOWS)
+    site.cli("shell", "-c", START.format(count=3))
+    site.spawn("up", "--port", port)
+    wait_until(lambda: listens(port), 60)
+    page.goto(f"http://127.0.0.1:{port}/")
+    page.get_by_label("Username").fill("operator")
+    page.get_by_label("Password").fill("a long passphrase")
+    page.get_by_role("button", name="Log in").click()
+    outcome = page.locator("#receipt [role=status]")
+
+    page.get_by_role("button", name="Renewed elsewhere? Resume").click()
+    page.get_by_role("button", name="Confirm").click()
+    expect(outcome).to_have_text("3 still stopped")
+    assert not (site.home / "posted").exists()
+    page.get_by_role("link", name="Back to where you were").click()
+    page.get_by_label("New value").fill("the-renewed-token")
+    page.get_by_role("button", name="Save and resume").click()
+
+    expect(outcome).to_have_text("3 done")
+    assert sorted((site.home / "posted").read_text().split()) == ["0", "1", "2"]
+
+
 def listens(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
