@@ -98,6 +98,12 @@ class EffectQuerySet(CallQuerySet["Effect"]):
         """Have a worker look them up outside any pass."""
         return self.verifiable().update(lookup_due_at=clock.now())
 
+    def set_aside_failures(self) -> None:
+        """Let those that surely did not happen be made anew, though they were refused."""
+        for effect in self.current().in_state(Effect.State.NOT_HAPPENED):
+            effect.attempts[-1]["set_aside"] = True
+            effect.save(update_fields=["attempts"])
+
     def lookup_due(self) -> Self:
         return self.filter(lookup_due_at__lte=clock.now())
 

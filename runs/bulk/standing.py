@@ -117,14 +117,17 @@ def _of_entry(row: Any, sources: list[_Stops]) -> Counter[Standing]:
     own = by_item[0].get("", ())
     held = [Standing.STOPPED for stop in own if stop.state in Blocker.STUCK]
     held += [Standing.STOPPED] * (row.run__state == State.PAUSED)
+    # A stop that was released gets no further while one around it holds the run still.
+    is_still = row.run__state in (State.BLOCKED, State.PARTIAL_COMPLETE)
+    words = _OF_A_STOP | {Blocker.State.RELEASED: Standing.STOPPED} if is_still else _OF_A_STOP
     if not row.items:
         stops = (stop for each in by_item for some in each.values() for stop in some)
-        mine = [_OF_A_STOP[stop.state] for stop in stops if _is_about(row, stop)]
+        mine = [words[stop.state] for stop in stops if _is_about(row, stop)]
         moving = [Standing.UNDER_WAY] * (row.run__state in (State.QUEUED, State.RUNNING))
         return Counter({worst([*mine, *held, *moving]): row.size})
     parts = []
     for key in row.items:
-        mine = [_OF_A_STOP[stop.state] for each in by_item for stop in each.get(key, ())]
+        mine = [words[stop.state] for each in by_item for stop in each.get(key, ())]
         parts.append(worst([*mine, *held] if mine else []))
     return Counter(parts) if row.size == len(parts) else Counter({worst(parts): row.size})
 

@@ -74,10 +74,7 @@ def _redo(run: Run, calls: Iterable[str], why: str) -> None:
         checkpoints.exclude(kind__in=(Kind.CHILD, Kind.PATCH, Kind.PUBLISH)).supersede(why)
         Assumption.objects.of(run).filter(inside).supersede()
         Adoption.objects.of(run).filter(inside).undone().supersede()
-        unsent = Effect.objects.of(run).current().in_state(Effect.State.NOT_HAPPENED)
-        for effect in unsent.filter(inside):
-            effect.attempts[-1]["set_aside"] = True
-            effect.save(update_fields=["attempts"])
+        Effect.objects.of(run).filter(inside).set_aside_failures()
         # They come back as new items, whatever list the block then arrives at.
         if Item.objects.of(run).filter(inside, skipped_by="").update(state=Item.State.REMOVED):
             Batch.objects.of(run).filter(inside).recount()

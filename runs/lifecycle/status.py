@@ -187,6 +187,7 @@ def begin_rollback(run: Run, actor: audit.Actor) -> None:
     lifecycle.void_all(run.ledger, "The run is being rolled back.")
     # What an earlier rollback gave up on, or asked of a child, is tried again.
     Checkpoint.objects.of(run).filter(path__startswith="~undo/").supersede("a new rollback began")
+    Effect.objects.of(run).undos().set_aside_failures()
     close_children(run, actor)
     if run.ended_at:
 

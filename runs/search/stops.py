@@ -1,6 +1,7 @@
 """A run shows one cause, and its items may be stopped by others. These find it by any of them."""
 
 from django.db.models import Exists, OuterRef, Q
+from django.db.models.functions import Left, Length
 
 from ledger.models import Blocker
 from ledger.models.blocker import BlockerQuerySet
@@ -11,11 +12,15 @@ from runs.models.states import State
 def of_items() -> BlockerQuerySet:
     """Those that an operator can end now.
 
-    Nothing moves while a run's own stop lasts, but a credential can be renewed all the same.
+    Nothing moves while a run's own stop lasts, or a breaker around the item, but a credential can
+    be renewed all the same.
     """
     held = Blocker.objects.top_level().stuck().filter(ledger=OuterRef("ledger"))
     stuck = Blocker.objects.of_items().stuck().filter(request=None)
-    return stuck.filter(Q(cause=Cause.CREDENTIAL) | (Q(dormant=False) & ~Exists(held)))
+    breakers = Blocker.objects.caused_by(Cause.BREAKER).stuck().filter(ledger=OuterRef("ledger"))
+    around = breakers.filter(scope=Left(OuterRef("scope"), Length("scope")))
+    free = Q(dormant=False) & ~Exists(held) & ~Exists(around.exclude(pk=OuterRef("pk")))
+    return stuck.filter(Q(cause=Cause.CREDENTIAL) | free)
 
 
 def matching(cause: str, subject: str | None, needs: str) -> Q:
