@@ -2,12 +2,14 @@
 
 from django.db import connection
 
-from ledger.models import AuditEvent, Batch, Blocker, Checkpoint, Effect, Item, Ledger
-from runs.models import Run
+from approvals.models import Approval
+from ledger.models import AuditEvent, Batch, Blocker, Checkpoint, Effect, Item, Ledger, OnceName
+from runs.models import Pickup, Run
 
 BIG = 1
-"""The ledger of the run with many items."""
-ITEMS_OF_A_SMALL_BATCH = 10
+"""The ledger of the run that has a tenth of all items. One run in five shares the rest."""
+KEY_FORMS = ("INV-{:06}", "ORD-{}", "2026/{}-A", "cr{:08}")
+"""Item number N has the form N % 4. The big run's items come first."""
 
 # Of each 100 runs: up to which number, the state, and why it stopped.
 _MIX = """(VALUES
@@ -48,12 +50,30 @@ def insert(model, source, /, **columns):
         cursor.execute(sql, defaults)
 
 
+def key_of(number):
+    return KEY_FORMS[number % 4].format(number)
+
+
 def load(runs, items, owner_id):
-    insert(Ledger, f"generate_series(1, {runs}) n", id="n", audit_count="3")
-    _runs(runs, owner_id)
-    _batches(items)
-    _calls()
     with connection.cursor() as cursor:
+        # Building an index afterwards takes a fraction of the time of keeping it up row by row.
+        tables = [model._meta.db_table for model in (Item, Effect, Checkpoint)]
+        cursor.execute(
+            "SELECT indexname, indexdef FROM pg_indexes WHERE tablename = ANY(%s) "
+            "AND indexname NOT IN (SELECT conname FROM pg_constraint)",
+            [tables],
+        )
+        indexes = cursor.fetchall()
+        for name, _ in indexes:
+            cursor.execute(f"DROP INDEX {name}")
+        insert(Ledger, f"generate_series(1, {runs}) n", id="n", audit_count="3")
+        _runs(runs, owner_id)
+        _batches(runs, items)
+        _calls()
+        _people()
+        cursor.execute("SET maintenance_work_mem = '512MB'")
+        for _, definition in indexes:
+            cursor.execute(definition)
         cursor.execute("VACUUM ANALYZE")  # as autovacuum would have by now
 
 
@@ -110,20 +130,26 @@ def _runs(count, owner_id):
     )
 
 
-def _batches(count):
-    """One run in five has a small batch. In the big one, each thousandth write is in doubt."""
-    size = f"CASE ledger_id WHEN {BIG} THEN {count} ELSE {ITEMS_OF_A_SMALL_BATCH} END"
-    doubts = f"CASE ledger_id WHEN {BIG} THEN {count // 1000} ELSE 0 END"
+def _batches(runs, items):
+    """In the big one, each thousandth write is in doubt."""
+    big = items // 10
+    small = (items - big) // (runs // 5)
+    size = f"CASE ledger_id WHEN {BIG} THEN {big} ELSE {small} END"
+    doubts = f"CASE ledger_id WHEN {BIG} THEN {big // 1000} ELSE 0 END"
     batches = f"{_RUNS} WHERE workflow = 'reconcile'"
     named = {"ledger_id": "ledger_id", "path": "'Invoices'", "name": "'Invoices'"}
     insert(Batch, batches, **named, completed=f"{size} - {doubts}", pending=doubts)
-    key = f"'INV-' || CASE ledger_id WHEN {BIG} THEN n ELSE 1000000 + ledger_id * 10 + n END"
+    before = f"CASE ledger_id WHEN {BIG} THEN 0 ELSE {big} + (ledger_id / 5 - 1) * {small} END"
+    key = """CASE number % 4 WHEN 0 THEN 'INV-' || to_char(number, 'FM9999000000')
+        WHEN 1 THEN 'ORD-' || number WHEN 2 THEN '2026/' || number || '-A'
+        ELSE 'cr' || to_char(number, 'FM00000000') END"""
     insert(
         Item,
-        f"(SELECT ledger_id, created_at FROM {batches}) r, generate_series(1, {size}) n",
+        f"(SELECT ledger_id, created_at FROM {batches} ORDER BY 1) r, "
+        f"generate_series(1, {size}) n, LATERAL (SELECT {before} + n) numbered(number)",
         ledger_id="ledger_id",
         batch="'Invoices'",
-        path=f"'Invoices[' || {key} || ']'",
+        path=f"'Invoices[' || replace({key}, '/', chr(37) || '2f;') || ']'",
         key=key,
         state=f"CASE WHEN ledger_id = {BIG} AND n % 1000 = 0 THEN 'pending' ELSE 'completed' END",
         digest="md5(n::text)",
@@ -184,4 +210,36 @@ def _calls():
         writes="(state = 'completed')::int",
         result="CASE state WHEN 'completed' THEN result END",
         can_verify="true",
+    )
+    insert(
+        OnceName,
+        f"{Effect._meta.db_table} WHERE ledger_id % 25 = 6",
+        **{name: name for name in ("key", "ledger_id", "label", "source", "digest")},
+        name="'posting:' || item_key",
+        generation="0",
+        workflow="'reconcile'",
+        state="'made'",
+        taken_at="at",
+    )
+
+
+def _people():
+    """A person has taken up each tenth run, and each run that awaits approval has a request."""
+    each_tenth = f"{_RUNS} WHERE ledger_id % 10 = 0"
+    insert(
+        Pickup, each_tenth, run_id="id", since="created_at", at="created_at", seconds="ledger_id"
+    )
+    insert(
+        Approval,
+        f"{_RUNS} WHERE state = 'awaiting_approval'",
+        id="md5('approval' || ledger_id)::uuid",
+        ledger_id="ledger_id",
+        workflow="workflow",
+        kind="'effect'",
+        path="'Pay'",
+        title="'Pay'",
+        terms="""'[["amount","120.50"]]'""",
+        digest="md5(id::text)",
+        requested_at="created_at",
+        expires_at="now() + interval '300 days'",
     )
