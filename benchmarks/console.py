@@ -1,6 +1,6 @@
 """How fast the console's pages answer among 100,000 runs and 1,000,000 items.
 
-    .venv/bin/python -m benchmarks.console [--samples N] [--only TEXT] [--database URL]
+    .venv/bin/python -m benchmarks.console [--samples N] [--only TEXT] [--keep FOLDER]
 
 It starts its own PostgreSQL, and requests each page through Django's whole stack, from the
 middleware to the rendered HTML, without a socket. It exits with 1 if a page misses the target.
@@ -9,11 +9,12 @@ middleware to the rendered HTML, without a socket. It exits with 1 if a page mis
 import argparse
 import importlib
 import os
+import shutil
 import statistics
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 TARGET_MS = 150
@@ -64,7 +65,7 @@ def prepare(runs, items):
     from django.test import Client
 
     from approvals.roles import grant
-    from benchmarks.console_data import load
+    from benchmarks.console_data import catch_up, load
     from runs.access import tokens
     from runs.models import Run
 
@@ -74,6 +75,7 @@ def prepare(runs, items):
     if not Run.objects.exists():
         print(f"Loading {runs:,} runs and {items:,} items.", flush=True)
         load(runs, items, operator.pk)
+    catch_up()
     settings.ROOT_URLCONF = "benchmarks.console_pages"
     settings.RUNSCONSOLE_METRICS_TOKEN = token = tokens.issue(operator)[1]
     importlib.import_module("runsconsole.wsgi")  # start as a web process does
@@ -97,20 +99,37 @@ def report(client, token, options):
     return int(missed)
 
 
-def main():
+@contextmanager
+def database(kept):
+    """Its URL. A server in a folder that is kept is stopped at the end, and not deleted."""
     from tests.support.servers import Postgres
 
+    server = Postgres()
+    if kept:
+        if kept.exists():
+            server.folder.rmdir()
+        else:
+            shutil.move(server.folder, kept)
+        server.folder, server.log = kept.resolve(), kept / "server.log"
+    try:
+        yield server.start().url
+    finally:
+        server.stop() if kept else server.close()
+
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--runs", type=int, default=100_000)
     parser.add_argument("--items", type=int, default=1_000_000)
     parser.add_argument("--samples", type=int, default=40)
     parser.add_argument("--only", default="", help="the pages whose name holds this text")
-    parser.add_argument("--database", help="a scratch database's URL; it is filled once, and kept")
+    parser.add_argument("--keep", type=Path, help="a folder to fill once, and to reuse")
+    parser.add_argument("--database", help="or use this scratch database's URL in the same way")
     options = parser.parse_args()
     with ExitStack() as stack:
         os.environ.update(
             DJANGO_SETTINGS_MODULE="runsconsole.settings",
-            DATABASE_URL=options.database or stack.enter_context(Postgres()).create_database(),
+            DATABASE_URL=options.database or stack.enter_context(database(options.keep)),
             RUNSCONSOLE_HOME=stack.enter_context(tempfile.TemporaryDirectory()),
         )
         return report(*prepare(options.runs, options.items), options)

@@ -4,7 +4,9 @@ from django.db import connection
 
 from approvals.models import Approval
 from ledger.models import AuditEvent, Batch, Blocker, Checkpoint, Effect, Item, Ledger, OnceName
-from runs.models import Pickup, Run
+from runs.metrics import write_counts
+from runs.models import Pickup, Run, RunText
+from runs.search import run_text
 
 BIG = 1
 """The ledger of the run that has a tenth of all items. One run in five shares the rest."""
@@ -77,6 +79,17 @@ def load(runs, items, owner_id):
         cursor.execute("VACUUM ANALYZE")  # as autovacuum would have by now
 
 
+def catch_up():
+    """What a worker would have done by now."""
+    if write_counts.is_due():
+        write_counts.catch_up()
+    if RunText.objects.count() < Run.objects.count():
+        while RunText.objects.count() < Run.objects.count():
+            run_text.catch_up()
+        with connection.cursor() as cursor:
+            cursor.execute(f"VACUUM ANALYZE {RunText._meta.db_table}")
+
+
 def _runs(count, owner_id):
     # The big run takes the mix's row for a write in doubt.
     place = f"CASE n WHEN {BIG} THEN 97 ELSE (n * 37 + n / 100) % 100 END"
@@ -88,6 +101,7 @@ def _runs(count, owner_id):
         lineage="md5('lineage' || n)::uuid",
         ledger_id="n",
         workflow="(ARRAY['purchase','reconcile','onboard','refund','release'])[1 + n % 5]",
+        title="'Statement ' || n",
         goal="'Settle the open invoices of customer ' || n % 9000",
         input="""'{"path":"/srv/incoming/2026/upload-' || n || '.csv","customer":"C' || n % 9000
             || '","currency":"EUR","notify":"billing-' || n % 700 || '@example.com"}'""",

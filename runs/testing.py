@@ -5,8 +5,10 @@ The test needs a database whose transactions commit: pytest-django's `transactio
 
 from ledger.common import clock
 from runs.bulk import queue
+from runs.metrics import write_counts
 from runs.models import Run
 from runs.models.states import State
+from runs.reconciliation import jobs as reconciliations
 from runs.worker import sweep
 from runs.worker.loop import advance_one
 
@@ -18,6 +20,8 @@ def work() -> None:
     for _ in range(MAX_PASSES):
         sweep.sweep(everything=True)
         queue.wait_for_background()
+        reconciliations.background.wait()
+        write_counts.background.wait()
         if not advance_one():
             return
     raise AssertionError(f"Runs are still moving after {MAX_PASSES:,} passes.")

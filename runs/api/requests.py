@@ -109,7 +109,7 @@ class StreamQuery(Parameters):
 
 
 class RunQuery(PageQuery):
-    q: Text = Field("", description="An id, a key, or text in a goal or input.")
+    q: Text = Field("", description="An id, a key, a once name, or text in a title, goal or input.")
     state: RunState = ""
     workflow: Text = ""
     cause: AnyCause = ""

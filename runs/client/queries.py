@@ -25,7 +25,41 @@ def list_runs(
     workflows_of(user)
     search = Search(EVERYONE if user is None else user, RunFilter.parse(filters))
     page = search.page(after=after or "", size=limit)
-    return {"runs": [serializers.run_brief(run) for run in page.rows], "next": page.next or None}
+    return {
+        "runs": listed(search, page.rows),
+        "next": page.next or None,
+        "keys": [] if after else found_keys(search),
+        "keys_complete": not (search.wanted.q and search.keys.too_many),
+    }
+
+
+def listed(search: Search, runs: list[Run]) -> list[schema.ListedRun]:
+    matches = search.matches(runs)
+    return [
+        {
+            **serializers.run_brief(run),
+            "matches": [
+                {"where": match.where, "text": match.text, "near": match.near}
+                for match in matches.get(run.ledger_id, [])
+            ],
+        }
+        for run in runs
+    ]
+
+
+def found_keys(search: Search) -> list[schema.FoundKey]:
+    hits = search.hits if search.wanted.q else []
+    runs = Run.objects.filter(ledger__in={hit.ledger for hit in hits if hit.kind != "once"})
+    run_of = {ledger: str(pk) for ledger, pk in runs.values_list("ledger", "pk")}
+    return [
+        {
+            "kind": hit.kind,
+            "key": hit.key,
+            "near": hit.near,
+            "run": None if hit.kind == "once" else run_of.get(hit.ledger),
+        }
+        for hit in hits
+    ]
 
 
 def show(run: Ref, *, user: Any = None) -> Handoff:

@@ -20,8 +20,32 @@ class Paged(TypedDict):
     """Give it as `after` for the next page. None on the last."""
 
 
+class Match(TypedDict):
+    where: str
+    """item, once, write, title, goal, input, start_key, workflow or id."""
+    text: str
+    near: bool
+
+
+class ListedRun(RunBrief):
+    matches: list[Match]
+    """What the search's text matched in it. Empty without `q`."""
+
+
+class FoundKey(TypedDict):
+    kind: str
+    """item, once or write."""
+    key: str
+    near: bool
+    run: str | None
+
+
 class RunPage(Paged):
-    runs: list[RunBrief]
+    runs: list[ListedRun]
+    keys: list[FoundKey]
+    """The items, names and writes that `q` matched or is near to. Only on the first page."""
+    keys_complete: bool
+    """False if there are too many to list them all."""
 
 
 class ItemRow(TypedDict):

@@ -22,7 +22,8 @@ from ledger.models import AuditEvent, Effect, Ledger, SignalId
 from runs.lifecycle import once_names
 from runs.lifecycle.locking import for_update
 from runs.maintenance import cleanup
-from runs.models import PrunedStartKey, Run
+from runs.metrics import write_counts
+from runs.models import PrunedStartKey, ReconciliationEntry, Run
 from runs.models.states import FINAL
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ _pruning = threading.Lock()
 class Pruned:
     runs: int
     kept: int
-    """Old enough, but with a write in doubt or a broken trail, or linked to a run that stays."""
+    """Old enough, but in doubt, differing, with a broken trail, or linked to a run that stays."""
     uploads: int
     workers: int
 
@@ -58,6 +59,7 @@ def prune(days: float, *, dry_run: bool = False) -> Pruned:
             f"Deleted {counted(len(gone), 'run')} that ended before {cutoff:%Y-%m-%d %H:%M} UTC."
         )
         admin_events.record(admin_events.Kind.UPKEEP, message, data={"days": days})
+        write_counts.recount(cutoff)
     return Pruned(
         runs=len(gone),
         kept=len(set(old) - gone),
@@ -85,6 +87,8 @@ def _may_go(family: set[UUID], cutoff: datetime) -> bool:
         ledgers = list(done.values_list("ledger", flat=True))
         in_doubt = Effect.objects.of_any(ledgers).open()
         if len(ledgers) < len(ids) or in_doubt.exists() or not _trails_agree(ledgers, cutoff):
+            return False
+        if ReconciliationEntry.objects.open().filter(run__in=ids).exists():
             return False
     return True
 

@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Count, Expression, F, Min, Q, QuerySet
+from django.db.models import Aggregate, Count, Expression, F, Min, Q, QuerySet, Sum
 
 from approvals import roles
 from ledger.common import clock
 from ledger.models import Effect
-from runs.metrics import populations
+from runs.metrics import populations, write_counts
 from runs.metrics.populations import DISTURBED, FAILED, RESUMED
 from runs.metrics.window import Window
-from runs.models import Run
+from runs.models import Run, WriteCount
 from runs.models.causes import Cause
 
 Workflows = set[str] | None
@@ -97,28 +97,32 @@ def _count(
     tallies: defaultdict[Any, Tally] = defaultdict(Tally)
     runs = _runs(workflows)
 
-    def add(rows: QuerySet[Any], time: str, **counts: Q | None) -> None:
-        keyed = rows.values(group=part_of(time) if part_of else F("workflow"))
-        aggregates = {f"n_{name}": Count("pk", filter=which) for name, which in counts.items()}
-        for row in keyed.annotate(**aggregates):
-            vars(tallies[row["group"]]).update({name: row[f"n_{name}"] for name in counts})
+    def add(rows: QuerySet[Any], time: str, workflow: str, **figures: Aggregate) -> None:
+        keyed = rows.values(group=part_of(time) if part_of else F(workflow))
+        for row in keyed.annotate(**{f"n_{name}": each for name, each in figures.items()}):
+            for name in figures:
+                vars(tallies[row["group"]])[name] += row[f"n_{name}"]
+
+    def count(rows: QuerySet[Any], time: str, **which: Q | None) -> None:
+        counts = {name: Count(time, filter=each) for name, each in which.items()}
+        add(rows, time, "workflow", **counts)
 
     ended = runs.filter(populations.ended(window))
-    add(ended, "ended_at", ended=None, failed=FAILED, disturbed=DISTURBED, resumed=RESUMED)
+    count(ended, "ended_at", ended=None, failed=FAILED, disturbed=DISTURBED, resumed=RESUMED)
+    counted = max(write_counts.counted_until() or window.start, window.start)
+    past = WriteCount.objects.filter(hour__gte=window.start, hour__lt=counted).exclude(workflow="")
+    add(roles.within(past, workflows), "hour", "workflow", writes=Sum("writes"))
+    via = "ledger__effect__"
     if part_of and workflows is None:  # The join is most of the cost, and here it is not needed.
-        via, writes = "", Effect.objects.happened().filter(populations.writes(window))
-        add(writes, "at", **_of_writes(via))
+        count(Effect.objects.filter(populations.writes(counted)), "at", writes=None)
     else:
-        via = "ledger__effect__"
-        add(runs.filter(populations.writes(window, via)), f"{via}at", **_of_writes(via))
+        count(runs.filter(populations.writes(counted, via)), f"{via}at", writes=None)
+    doubled, doubtful = populations.doubled(via), populations.doubtful(via)
+    repeated = runs.filter(populations.writes(window.start, via), doubled | doubtful)
+    count(repeated, f"{via}at", duplicates=doubled, doubtful=doubtful)
     pickups = roles.within(populations.pickups(window), workflows, "run__workflow")
     for group, seconds in pickups.values_list(
         part_of("at") if part_of else "run__workflow", "seconds"
     ):
         tallies[group].waits.append(seconds)
     return tallies
-
-
-def _of_writes(via: str) -> dict[str, Q | None]:
-    doubled, doubtful = populations.doubled(via), populations.doubtful(via)
-    return {"writes": None, "duplicates": doubled, "doubtful": doubtful}

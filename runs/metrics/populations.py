@@ -1,6 +1,7 @@
 """Which runs lie behind each figure. Figures and the run list both ask here, so they agree."""
 
 from collections.abc import Callable
+from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
@@ -21,9 +22,9 @@ def ended(window: Window) -> Q:
     return Q(ended_at__gte=window.start)
 
 
-def writes(window: Window, via: str = "") -> Q:
+def writes(since: datetime, via: str = "") -> Q:
     """`via` leads from the queried rows to effects. A restart's copy is not another write."""
-    return _of(via, state=Effect.State.HAPPENED, inherited=False, at__gte=window.start)
+    return _of(via, state=Effect.State.HAPPENED, inherited=False, at__gte=since)
 
 
 def doubled(via: str = "") -> Q:
@@ -45,7 +46,9 @@ def _of(via: str, **columns: object) -> Q:
 
 
 def _wrote(window: Window, which: Q) -> Q:
-    return Q(ledger__in=Effect.objects.happened().filter(writes(window), which).values("ledger"))
+    return Q(
+        ledger__in=Effect.objects.happened().filter(writes(window.start), which).values("ledger")
+    )
 
 
 def pickups(window: Window) -> QuerySet[Pickup]:

@@ -126,10 +126,22 @@ class Run(Lifecycle):
                 name="rc_run_queue",
             ),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="rc_run_due"),
-            models.Index(fields=["state", "-created_at"], name="rc_run_state"),
+            models.Index(fields=["state", "workflow", "-created_at"], name="rc_run_state"),
+            # The metrics are counted from this one, without reading the runs' rows.
+            models.Index(
+                fields=["ended_at", "workflow", "state", "disturbed", "rolling_back", "id"],
+                condition=Q(ended_at__isnull=False),
+                name="rc_run_ended",
+            ),
+            models.Index(
+                fields=["ledger", "input_epoch"],
+                condition=Q(input_epoch__gt=0),
+                name="rc_run_input_changed",
+            ),
             models.Index(fields=["-created_at"], name="rc_run_newest"),
             models.Index(
-                fields=["needs_person_since"],
+                # The inbox is grouped and counted from the columns after the first.
+                fields=["needs_person_since", "cause", "state", "workflow", "owner"],
                 condition=Q(needs_person_since__isnull=False),
                 name="rc_run_inbox",
             ),

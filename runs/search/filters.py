@@ -49,7 +49,7 @@ class RunFilter:
     """Every part that is given must hold."""
 
     q: str = ""
-    """A run's id or start key, an item's key, an idempotency key, or text in a goal or input."""
+    """An id, a key of any kind, a `once` name, or text in a title, goal or input."""
     state: str = ""
     workflow: str = ""
     cause: str = ""

@@ -1,127 +1,159 @@
-"""Finds items and writes by their keys: the answer to "was invoice 4711 posted?"."""
+"""Finds items, `once` names and writes by their keys: the answer to "was invoice 4711 posted?"."""
 
-import re
-import string
-from collections.abc import Collection
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import BooleanField, Exists, ExpressionWrapper, Min, OuterRef, Q, QuerySet
 
-from ledger.models import Batch, Blocker, Checkpoint, Effect, Item
-from ledger.models.effect import EffectQuerySet
-from ledger.models.item import ItemQuerySet
-from ledger.models.querysets import EntryQuerySet
+from ledger.models import Adoption, Effect, Item, OnceName
 from runs.models import Run
-from runs.search import handled
-from runs.search.matching import holds
+from runs.search import holders
+from runs.search.run_text import has_any, within
+from runs.search.terms import Query
 
-Rows = TypeVar("Rows", bound=EntryQuerySet[Any])
-SHOWN = 10
-RECENT_ITEMS = 100_000
-"""No index finds a part of a key, so that search reads only so many of the newest items."""
-_SAMPLED = 50
-_MAX_WORDS = 8
-_MAX_PARTIAL = 200
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+Kind = Literal["item", "once", "write"]
+MANY = 5000
+"""Of more keys than this, none is listed: some of them would be a sample."""
+_FEW_RUNS = 25
 
 
-@dataclass
-class Finding:
-    """An item with its writes, or a write that was found by its own key."""
-
-    run: Run
-    item: Item | None = None
-    blocker: Blocker | None = None
-    writes: list[Effect] = field(default_factory=list)
-    delegates: bool = False
-    """The item has a batch or a child run, so these may not be all the writes made for it."""
+class Hit(NamedTuple):
+    kind: Kind
+    pk: int
+    ledger: int
+    key: str
+    near: bool = False
+    is_done: bool = True
 
 
-def candidates(text: str) -> list[str]:
-    """The keys that a search may mean: the whole text, and each word of it that has a digit."""
-    words = [text, *_numbered_words(text)]
-    return sorted({form for word in words for form in (word, word.upper(), word.lower())})
+class Keys:
+    """The keys that a query means, among some runs."""
+
+    def __init__(self, query: Query, runs: QuerySet[Run], workflows: set[str] | None) -> None:
+        self._query, self._runs, self._workflows = query, runs, workflows
+        self.too_many: dict[Kind, bool] = {}
+        """By kind, where keys are not listed: whether even the true matches are too many."""
+        self.hits = [*self._writes(), *self._items(), *self._names()]
+        self.hits.sort(key=self._rank)
+
+    def _rank(self, hit: Hit) -> tuple[Any, ...]:
+        """What is not done comes first, so that no page of green hides the one in doubt."""
+        return hit.near, hit.key != self._query.text, hit.is_done, hit.kind, -hit.pk
+
+    def _like(self, column: str, *, indexed: bool = True) -> Q:
+        terms = [term.resembles(column, indexed=indexed) for term in self._query.for_keys]
+        return Q(*terms, _connector=Q.OR) if terms else self._typed(column)
+
+    def _true(self, column: str) -> Q:
+        terms = [term.matches(column) for term in self._query.for_keys]
+        return Q(*terms, _connector=Q.OR) if terms else self._typed(column)
+
+    def _typed(self, column: str) -> Q:
+        return Q(**{f"{column}__in": self._query.as_typed})
+
+    def _read(self, kind: Kind, rows: QuerySet[Any], column: str, *more: str) -> list[Any]:
+        """All that match or are near. If those are too many, a narrower set, but all of that."""
+        like, true = self._like(column), self._true(column)
+        rows = rows.annotate(is_true=ExpressionWrapper(true, BooleanField()))
+        rows = rows.values_list("pk", "ledger_id", column, "is_true", *more)
+        for tried, which in enumerate((like, like & true, self._typed(column))):
+            if tried:
+                self.too_many[kind] = tried > 1
+            if len(found := list(rows.filter(which)[: MANY + 1])) <= MANY:
+                return found
+        return []
+
+    def _writes(self) -> list[Hit]:
+        rows = within(Effect.objects.with_keys(self._query.as_typed), self._runs)
+        return [Hit("write", *row) for row in rows.values_list("pk", "ledger", "key")]
+
+    def _items(self) -> list[Hit]:
+        rows = self._read("item", within(Item.objects.all(), self._runs), "key", "state")
+        return [
+            Hit("item", pk, ledger, key, not is_true, state == Item.State.COMPLETED)
+            for pk, ledger, key, is_true, state in rows
+        ]
+
+    def _names(self) -> list[Hit]:
+        """One hit for each run that made the write, took it for its own, or is stopped at it."""
+        names = OnceName.objects.all()
+        if self._runs.query.where:
+            sharing = within(Adoption.objects.with_key(OuterRef("key")).shared(), self._runs)
+            own = Exists(self._runs.filter(ledger=OuterRef("ledger_id")))
+            names = names.filter(Q(own) | Q(Exists(sharing)) | holders.pruned(self._workflows))
+        rows = self._read("once", names, "name", "key")
+        ledgers: dict[str, set[int]] = defaultdict(set)
+        sharers = Adoption.objects.with_keys([row[-1] for row in rows]).shared()
+        for ledger, name in within(sharers, self._runs).values_list("ledger", "once"):
+            ledgers[name].add(ledger)
+        for _, ledger, name, *_ in rows:
+            ledgers[name].add(ledger)
+        latest = {name: (pk, not is_true) for pk, _, name, is_true, _ in sorted(rows)}
+        for stop in within(holders.stopped_at(self._query.as_typed), self._runs):
+            latest.setdefault(name := holders.name_in(stop), (0, False))
+            ledgers[name].add(stop.ledger_id)
+        return [
+            Hit("once", pk, ledger, name, near)
+            for name, (pk, near) in latest.items()
+            for ledger in sorted(ledgers[name])
+        ]
+
+    @cached_property
+    def has_true(self) -> bool:
+        return any(self.too_many.values()) or any(not hit.near for hit in self.hits)
+
+    @cached_property
+    def leading(self) -> list[Hit]:
+        """Those whose runs are listed: a near match only where there is no true one."""
+        return [hit for hit in self.hits if not (hit.near and self.has_true)]
+
+    @cached_property
+    def unlisted(self) -> list[Kind]:
+        """The kinds of key that lead to more runs than `leading` has."""
+        return [kind for kind, even_true in self.too_many.items() if even_true or not self.has_true]
+
+    def _wanted(self, column: str, *, indexed: bool) -> Q:
+        like = self._like(column, indexed=indexed)
+        return like & self._true(column) if self.has_true else like
+
+    def condition(self) -> Q:
+        """On runs."""
+        found = Q(ledger__in={hit.ledger for hit in self.leading})
+        if "item" in self.unlisted:
+            items = Item.objects.filter(self._wanted("key", indexed=True))
+            if len(set(items.values_list("ledger")[:MANY])) < _FEW_RUNS:
+                found |= Q(ledger__in=list(items.values_list("ledger", flat=True).distinct()))
+            else:  # They are spread over many runs, so a page soon has its fill.
+                found |= has_any(Item.objects.filter(self._wanted("key", indexed=False)))
+        if "once" in self.unlisted:
+            names = OnceName.objects.filter(self._wanted("name", indexed=True))
+            sharing = Adoption.objects.shared().filter(self._wanted("once", indexed=False))
+            found |= Q(ledger__in=names.values("ledger_id"))
+            found |= Q(ledger__in=sharing.values("ledger"))
+        return found
+
+    def first_in(self, ledgers: Collection[int]) -> list[Hit]:
+        """Where keys are too many to list: one for each of these runs that has any."""
+        sources: dict[Kind, list[tuple[QuerySet[Any], str]]] = {
+            "item": [(Item.objects.all(), "key")],
+            "once": [(OnceName.objects.all(), "name"), (Adoption.objects.shared(), "once")],
+        }
+        return [
+            Hit(kind, 0, ledger, key, not self.has_true)
+            for kind in self.unlisted
+            for rows, column in sources[kind]
+            for ledger, key in rows.filter(
+                self._wanted(column, indexed=False), ledger_id__in=ledgers
+            )
+            .values_list("ledger_id")
+            .annotate(first=Min(column))
+        ]
 
 
-def _numbered_words(text: str) -> list[str]:
-    words = (word.strip("?!.,;:#\"'()") for word in text.split())
-    return [word for word in words if re.search(r"[0-9]", word)][:_MAX_WORDS]
-
-
-def items_meant(text: str, runs: QuerySet[Run], *, partly: bool) -> ItemQuerySet:
-    """Items with such a key. If these runs have none, `partly` looks inside recent keys."""
-    oldest, newest = Item.objects.id_range()
-    forms = _in_usual_forms(text, oldest, newest)
-    exact = Item.objects.with_keys([*candidates(text), *forms])
-    part = max(_numbered_words(text), key=len, default=text)
-    if not partly or len(part) < 3 or _UUID.fullmatch(part) or exact.filter(_of(runs)).exists():
-        return exact
-    near = Item.objects.newer_than(newest - RECENT_ITEMS).filter(holds("key", part), _of(runs))
-    found = near.order_by("-pk").values_list("pk", flat=True)[:_MAX_PARTIAL]
-    return Item.objects.with_ids(list(found))
-
-
-def _in_usual_forms(text: str, oldest: int, newest: int) -> set[str]:
-    """4711 as INV-4711 or INV-004711, if keys are written so. The index finds those at any age."""
-    numbers = [word for word in _numbered_words(text) if word.isdecimal()][:2]
-    spread = range(newest, oldest - 1, -max((newest - oldest) // _SAMPLED, 1)) if numbers else ()
-    sample = Item.objects.with_ids(spread).values_list("key", flat=True)
-    forms = {(prefix := key.rstrip(string.digits), len(key) - len(prefix)) for key in sample}
-    return {
-        prefix + digits
-        for prefix, width in forms
-        for number in numbers
-        for digits in (number, number.zfill(width))
-        if width
-    }
-
-
-def _of(runs: QuerySet[Run]) -> Exists:
-    return Exists(runs.filter(ledger=OuterRef("ledger")))
-
-
-def findings(runs: QuerySet[Run], items: ItemQuerySet, writes: EffectQuerySet) -> list[Finding]:
-    """The newest of these items and writes that belong to these runs."""
-    some_items = list(items.filter(_of(runs)).defer("result").order_by("-pk")[:SHOWN])
-    some_writes = list(writes.filter(_of(runs)).order_by("-pk")[:SHOWN])
-    ledgers = [row.ledger_id for row in (*some_items, *some_writes)]
-    rows = Run.objects.filter(ledger__in=ledgers).defer("input", "result")
-    run_of = {run.ledger_id: run for run in rows}
-    found = [Finding(run_of[item.ledger_id], item) for item in some_items]
-    attach(found)
-    _mark_delegating(found)
-    return found + [Finding(run_of[write.ledger_id], writes=[write]) for write in some_writes]
-
-
-def _mark_delegating(found: list[Finding]) -> None:
-    by_scope = _by_scope(found)
-    inner = set(_within(Batch.objects.all(), by_scope).values_list("ledger", "scope"))
-    if Run.objects.filter(parent__in=[each.run for each in found]).exists():
-        children = _within(Checkpoint.objects.all(), by_scope).children()
-        inner.update(children.values_list("ledger", "scope"))
-    for scope in inner & by_scope.keys():
-        by_scope[scope].delegates = True
-
-
-def _by_scope(found: list[Finding]) -> dict[tuple[int, str], Finding]:
-    return {(each.item.ledger_id, each.item.path): each for each in found if each.item}
-
-
-def _within(rows: Rows, scopes: Collection[tuple[int, str]]) -> Rows:
-    """The rows of these (ledger, item path) pairs, and perhaps a few more."""
-    return rows.of_any({ledger for ledger, _ in scopes}).in_scopes({path for _, path in scopes})
-
-
-def attach(found: list[Finding]) -> None:
-    """Give each item its blocker and its writes."""
-    by_scope = _by_scope(found)
-    for blocker in _within(Blocker.objects.all(), by_scope).defer("detail", "traceback"):
-        if finding := by_scope.get((blocker.ledger_id, blocker.scope)):
-            finding.blocker = blocker
-    keys = {each.item.key for each in found if each.item}
-    writes = _within(Effect.objects.all(), by_scope).filter(item_key__in=keys)
-    for write in writes.order_by("seq"):
-        if finding := by_scope.get((write.ledger_id, write.scope)):
-            finding.writes.append(write)
-    handled.mark_failures(write for each in found for write in each.writes)
+def distinct(hits: Iterable[Hit]) -> list[Hit]:
+    """A name is one thing, however many runs use it."""
+    return list(
+        {(hit.kind, hit.key if hit.kind == "once" else hit.pk): hit for hit in hits}.values()
+    )

@@ -1,27 +1,33 @@
 """Turns a filter into the runs that a person may see."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
 from django.contrib.auth import get_user_model
-from django.db.models import Case, Count, Q, QuerySet, When
+from django.db.models import Count, Q, QuerySet
 
 from approvals import roles
 from approvals.models import Role
 from ledger.models import Effect, Item
-from ledger.models.effect import EffectQuerySet
-from ledger.models.item import ItemQuerySet
 from runs.authoring.workflows import registry
 from runs.lifecycle.finders import BY_KEY, id_span
 from runs.metrics import populations
 from runs.models import Run
-from runs.search import keys, pagination, stops
+from runs.models.states import State
+from runs.search import pagination, stops
 from runs.search.filters import ME, NOBODY, RunFilter, moment
-from runs.search.matching import holds, json_holds
+from runs.search.findings import Finding, findings
+from runs.search.keys import MANY, Hit, Keys, distinct
+from runs.search.matches import Match, of_runs
+from runs.search.matching import json_holds
+from runs.search.run_text import Holding, within
+from runs.search.terms import Query, parts_of
 
 EVERYONE = object()
 """In the place of a user: no limit by role. For commands, which have the database anyway."""
-_FEW = 500
+FINDINGS = 10
+_FEW = 2000
 _LATEST = 1000
 
 
@@ -44,6 +50,7 @@ class Search:
 
     def __init__(self, user: Any, wanted: RunFilter | None = None) -> None:
         self.user, self.wanted = user, wanted or RunFilter()
+        self._query = Query(self.wanted.q)
 
     @property
     def runs(self) -> QuerySet[Run]:
@@ -68,12 +75,47 @@ class Search:
         state = self.wanted.state
         return self.counts.get(state, 0) if state else sum(self.counts.values())
 
-    def findings(self) -> list[keys.Finding]:
-        """The items and writes whose keys were searched for."""
+    @property
+    def is_broad(self) -> bool:
+        """Whether its text is so common that counting the runs would mean reading them all."""
+        texts = (
+            self._by_text if self.wanted.q else [],
+            self._by_input if self.wanted.input else [],
+        )
+        return None in texts or bool(self.wanted.q and self.keys.unlisted)
+
+    @cached_property
+    def keys(self) -> Keys:
+        runs = self._narrowed.filter(self._in_input)
+        return Keys(self._query, runs, self._workflows)
+
+    @cached_property
+    def hits(self) -> list[Hit]:
+        """The items, names and writes that were searched for, whatever the state of their runs."""
         wanted = self.wanted
-        items = Item.objects.with_key(wanted.item) if wanted.item else self._items
-        writes = Effect.objects.with_key(wanted.key) if wanted.key else self._writes
-        return keys.findings(self.runs, items, writes)
+        found = distinct(self.keys.hits) if wanted.q else []
+        if wanted.item:
+            items = within(Item.objects.with_key(wanted.item), self._in_any_state).order_by("-pk")
+            found = [Hit("item", *row) for row in items.values_list("pk", "ledger", "key")[:MANY]]
+        if wanted.key:
+            writes = within(Effect.objects.with_key(wanted.key), self._in_any_state)
+            found = [Hit("write", *row) for row in writes.values_list("pk", "ledger", "key")]
+        return found
+
+    def findings(self, hits: Iterable[Hit] | None = None) -> list[Finding]:
+        """What became of some of the hits; by default, of the first."""
+        runs = roles.within(Run.objects.all(), self._workflows)
+        return findings(self.hits[:FINDINGS] if hits is None else list(hits), runs)
+
+    def matches(self, runs: list[Run]) -> dict[int, list[Match]]:
+        """By ledger: what the text matched in each of these runs."""
+        if not self.wanted.q:
+            return {}
+        return of_runs(runs, self._query, self.keys, self._by_text)
+
+    @cached_property
+    def _workflows(self) -> set[str] | None:
+        return None if self.user is EVERYONE else roles.workflows_for(roles.grants_of(self.user))
 
     @cached_property
     def _narrowed(self) -> QuerySet[Run]:
@@ -86,7 +128,8 @@ class Search:
         }
         given = {name: value for name, value in columns.items() if value is not None}
         stopped = stops.matching(wanted.cause, wanted.subject, wanted.needs)
-        runs = visible(self.user).filter(stopped, self._owner(), **given)
+        runs = roles.within(Run.objects.all(), self._workflows)
+        runs = runs.filter(stopped, self._owner(), **given)
         runs = runs.filter(populations.matching(wanted.metric))
         if wanted.item:
             runs = runs.filter(ledger__in=Item.objects.with_key(wanted.item).values("ledger"))
@@ -98,50 +141,38 @@ class Search:
 
     @cached_property
     def _in_any_state(self) -> QuerySet[Run]:
-        runs, wanted = self._narrowed, self.wanted
-        if not (wanted.q or wanted.input):
+        runs, text = self._narrowed.filter(self._in_input), self.wanted.q
+        if not text:
             return runs
-        text, few = self._by_text
-        if not wanted.q:
-            return runs.filter(text if few is None else Q(ledger__in=few))
-        keyed = self._items.values_list("ledger").union(self._writes.values_list("ledger"))
-        some = [ledger for (ledger,) in keyed[: _FEW + 1]]
-        found = text if few is None else Q(ledger__in=few)
-        found |= Q(ledger__in=keyed if len(some) > _FEW else some)
-        return runs.filter(found, self._in_input)
+        found = self._text.condition if self._by_text is None else Q(ledger__in=self._by_text)
+        return runs.filter(found | self.keys.condition() | _called(text))
 
     @cached_property
-    def _by_text(self) -> tuple[Q, list[int] | None]:
-        """The condition on a run's own text and, unless they are many, the ledgers that meet it.
+    def _text(self) -> Holding:
+        return Holding([term.piece for term in self._query.for_runs], self._narrowed)
 
-        Text is found by reading every run. With the ledgers at hand, that is done only once.
-        """
-        text = _mentions(self.wanted.q) if self.wanted.q else self._in_input
-        if self._writes.exists():  # an idempotency key, which nobody looks for in an input
-            return text, []
-        few = list(self._narrowed.filter(text).values_list("ledger", flat=True)[: _FEW + 1])
-        if len(few) <= _FEW:
-            return text, few
-        # PostgreSQL takes a match of text to be rare, and would sort them all to show fifty.
-        # Most such matches are of the text as typed, which is found without folding.
-        as_typed = Q(input__contains=self.wanted.q or self.wanted.input)
-        return Q(Case(When(as_typed | text, then=True), default=False)), None
+    @cached_property
+    def _by_text(self) -> list[int] | None:
+        """The ledgers of the runs whose own text matches, unless they are many."""
+        return self._text.ledgers(_FEW) if self._query.for_runs else []
 
-    @property
+    @cached_property
+    def _by_input(self) -> list[int] | None:
+        """Those whose input may hold the text of that filter, unless they are many."""
+        return self._input.ledgers(_FEW)
+
+    @cached_property
+    def _input(self) -> Holding:
+        return Holding(
+            [part for part in parts_of(self.wanted.input) if part != "0"], self._narrowed
+        )
+
+    @cached_property
     def _in_input(self) -> Q:
-        return json_holds("input", self.wanted.input) if self.wanted.input else Q()
-
-    @cached_property
-    def _items(self) -> ItemQuerySet:
-        if not self.wanted.q:
-            return Item.objects.none()
-        # A word that is in hundreds of inputs was not meant as a part of one key.
-        return keys.items_meant(self.wanted.q, self._narrowed, partly=self._by_text[1] is not None)
-
-    @property
-    def _writes(self) -> EffectQuerySet:
-        text = self.wanted.q
-        return Effect.objects.with_keys(keys.candidates(text) if text else [])
+        if not self.wanted.input:
+            return Q()
+        sieve = self._input.condition if self._by_input is None else Q(ledger__in=self._by_input)
+        return sieve & json_holds("input", self.wanted.input)
 
     def _owner(self) -> Q:
         owner = self.wanted.owner
@@ -152,14 +183,13 @@ class Search:
         return Q(**{f"owner__{get_user_model().USERNAME_FIELD}": owner}) if owner else Q()
 
 
-def _mentions(text: str) -> Q:
-    keys_meant = {text, text.removeprefix(BY_KEY) or text}
-    found = (
-        json_holds("input", text)
-        | holds("goal", text)
-        | Q(start_key__in=keys_meant)
-        | Q(workflow=text)
-    )
+def _called(text: str) -> Q:
+    """Each part can use an index, so that no search reads every run for them."""
+    found = Q(start_key__in={text, text.removeprefix(BY_KEY)}) & ~Q(start_key="")
     if span := id_span(text):
         found |= Q(pk__range=span)
-    return found
+    return found | Q(workflow=text) if _is_workflow(text) else found
+
+
+def _is_workflow(text: str) -> bool:
+    return text in registry or Run.objects.filter(state__in=State, workflow=text).exists()

@@ -52,9 +52,9 @@ def observed_call(item: str, step: str, kind: str, name: str, fn: Callable[[], A
     return _call_at(place, _tracer.get(), kind, name, fn)
 
 
-def observed_lookup(effect: Effect, fn: Callable[[], Any]) -> Any:
+def observed_lookup(effect: Effect, fn: Callable[[], Any], run: Run | None = None) -> Any:
     """For a lookup that is part of no pass."""
-    run = Run.objects.only("workflow").get(ledger_id=effect.ledger_id)
+    run = run or Run.objects.only("workflow").get(ledger_id=effect.ledger_id)
     place = Place(str(run.id), run.workflow, effect.item_key, effect.name)
     return _call_at(place, spans.configured_tracer(), "lookup", effect.name, fn)
 

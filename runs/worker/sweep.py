@@ -21,12 +21,15 @@ from runs.engine.calls import children
 from runs.lifecycle import admission, status
 from runs.lifecycle.locking import for_update
 from runs.maintenance import retention, shared_writes
+from runs.metrics import write_counts
 from runs.models import Run, Worker
 from runs.models.causes import Cause
 from runs.models.states import MOVING, State
 from runs.notices import delivery
+from runs.reconciliation import jobs as reconciliations
 from runs.recovery import decisions
 from runs.schedules import scheduler
+from runs.search import run_text
 from runs.system import liveness
 from runs.worker import auto_resume, lost_senders
 
@@ -106,6 +109,7 @@ def is_idle() -> bool:
         Run.objects.filter(due).exists()
         or Effect.objects.lookup_due().exists()
         or queue.due().exists()
+        or reconciliations.under_way().exists()
     )
 
 
@@ -175,7 +179,11 @@ def call_up_runs_whose_turn_has_come() -> None:
 
 
 periodic(every=0.5)(queue.work_in_background)
+periodic(every=1)(reconciliations.background.start_if_due)
+periodic(every=300)(write_counts.background.start_if_due)
 periodic(every=600)(queue.forget_old_previews)
+periodic(every=1)(run_text.catch_up)
+periodic(every=3600)(run_text.tidy)
 periodic(every=3600)(retention.prune_in_background)
 
 

@@ -49,7 +49,8 @@ def load(source: Path) -> None:
         # A file, not a pipe: psql would commit the first half of a dump that is cut off.
         written, script = Path(folder, "written.sql"), Path(folder, "restore.sql")
         reader = _reader_of(source)
-        _run(reader, *_PLAIN, f"--file={written}", str(source))
+        # Only its owner may comment on an extension, and an admin may have added pg_trgm.
+        _run(reader, *_PLAIN, "--no-comments", f"--file={written}", str(source))
         _fit_to_server(written, script)
         drop = f"--command=DROP TABLE IF EXISTS {tables} CASCADE"
         careful = ("--no-psqlrc", "--quiet", "--single-transaction", "--set=ON_ERROR_STOP=1")

@@ -14,7 +14,7 @@ from runs.console import redirects
 from runs.console.decorators import PageRequest, page
 from runs.console.presenters import adoptions, effects
 from runs.models import Run
-from runs.search import csv_export, handled, keys, reasons, records
+from runs.search import csv_export, findings, handled, reasons, records
 from runs.search.pagination import page_of
 from runs.search.records import LedgerFilter
 
@@ -43,6 +43,7 @@ def ledger(request: PageRequest, run_id: UUID) -> HttpResponse:
             if counts.get(state) or state == wanted.state
         ],
         "causes": reasons.offered(run, wanted.cause),
+        "may_reconcile": request.visitor.may(Role.OPERATOR, run.workflow),
         "menu": wanted.show == "items"
         and request.visitor.may(Role.OPERATOR, run.workflow)
         and bool(run.needs_person_since or not run.ended_at)
@@ -54,8 +55,9 @@ def ledger(request: PageRequest, run_id: UUID) -> HttpResponse:
 
 def _items(run: Run, wanted: LedgerFilter, place: dict[str, Any]) -> dict[str, Any]:
     shown = page_of(records.items(run, wanted), "pk", **place)
-    rows = [keys.Finding(run, item) for item in shown.rows]
-    keys.attach(rows)
+    rows = [findings.Finding(run, item) for item in shown.rows]
+    findings.attach(rows)
+    findings.attach_differences(rows)
     undone = handled.undone_among(run, {item.batch for item in shown.rows})
     return {"page": shown, "rows": rows, "undone_batches": undone}
 

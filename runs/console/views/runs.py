@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.contrib.auth import get_user_model
+from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
@@ -15,8 +16,9 @@ from runs.models.causes import Cause
 from runs.models.states import State
 from runs.search import filters
 from runs.search.filters import RunFilter
+from runs.search.keys import MANY
 from runs.search.progress import progress_of
-from runs.search.query import Search, workflow_names
+from runs.search.query import FINDINGS, Search, workflow_names
 
 _FOLDED = ("workflow", "cause", "owner", "since", "until", "input", "item", "key")
 
@@ -45,9 +47,11 @@ def runs(request: PageRequest) -> HttpResponse:
 
 
 def _found(request: PageRequest, search: Search) -> dict[str, Any]:
-    wanted, counts = search.wanted, search.counts
+    wanted = search.wanted
+    counts = None if search.is_broad else search.counts
     shown = search.page(request.GET.get("after", ""), request.GET.get("before", ""))
-    progress = progress_of(shown.rows)
+    progress, matches = progress_of(shown.rows), search.matches(shown.rows)
+    hits = Paginator(search.hits, FINDINGS).get_page(request.GET.get("found"))
     return {
         "wanted": wanted,
         "chips": [
@@ -55,13 +59,33 @@ def _found(request: PageRequest, search: Search) -> dict[str, Any]:
             for name, phrase in filters.phrases(wanted).items()
             if name not in ("q", "state") and getattr(wanted, name)
         ],
-        "everything": sum(counts.values()),
-        "total": search.total,
-        "tabs": [(s, counts.get(s, 0)) for s in State if s in counts or s == wanted.state],
+        "everything": None if counts is None else sum(counts.values()),
+        "total": None if counts is None else search.total,
+        "tabs": [
+            (state, None if counts is None else counts.get(state, 0))
+            for state in State
+            if counts is None or state in counts or state == wanted.state
+        ],
         "page": shown,
         "rows": [(run, progress.get(run.ledger_id)) for run in shown.rows],
-        "findings": search.findings(),
+        "matches": matches,
+        "findings": search.findings(hits.object_list),
+        "keys": _keys(search, hits),
+        "is_filtered": bool(wanted.without("q").params()),
         "menu": offers.menu(offers.ON_RUNS) if request.visitor.may(Role.OPERATOR) else None,
+    }
+
+
+def _keys(search: Search, hits: Any) -> dict[str, Any]:
+    near = sum(hit.near for hit in search.hits)
+    too_many = search.keys.too_many if search.wanted.q else {}
+    return {
+        "page": hits,
+        "true": len(search.hits) - near,
+        "near": near,
+        "too_many": bool(too_many),
+        "too_many_true": any(too_many.values()),
+        "limit": MANY,
     }
 
 

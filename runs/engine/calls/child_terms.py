@@ -20,6 +20,7 @@ from ledger.models import Adoption, Blocker, Checkpoint, Effect
 from ledger.models.adoption import CHILD
 from ledger.models.blocker import BlockerQuerySet
 from ledger.models.checkpoint import CheckpointQuerySet
+from runs import descriptions
 from runs.authoring.workflows import Workflow
 from runs.engine import successors
 from runs.engine.call import SHOWN_ARGUMENTS, Call
@@ -33,7 +34,7 @@ from runs.lifecycle.locking import locked
 from runs.models import Run
 from runs.models.causes import Cause
 from runs.models.states import State
-from runs.registry import inputs
+from runs.registry import catalog, inputs
 
 
 def hand_down(
@@ -93,6 +94,7 @@ def _replace_input(parent: Run, child: Run, stored: str) -> None:
         lifecycle.void(child.ledger, approval, message)
     release.enter_everything_again(child, "replace_input")
     child.input, child.input_epoch, child.disturbed = stored, child.epoch, True
+    child.title = descriptions.of_run(catalog.find(child.workflow), stored)
     child.interventions += 1
     status.wake(child, audit.ENGINE, message)
 

@@ -4,7 +4,7 @@ from ledger.common import clock
 from ledger.errors import Invalid
 from ledger.models import Effect
 from runs.lifecycle.ownership import hand_over
-from runs.search import keys, query
+from runs.search import query
 from runs.search.filters import RunFilter
 from runs.search.query import EVERYONE, Search
 from runsconsole import workflow
@@ -17,7 +17,7 @@ def found(user=EVERYONE, **given):
     return {run.pk for run in Search(user, RunFilter.parse(given)).page().rows}
 
 
-@pytest.mark.parametrize("few", [500, 0], ids=["few matches", "many matches"])
+@pytest.mark.parametrize("few", [2000, 0], ids=["few matches", "many matches"])
 def test_each_filter_finds_its_runs_and_no_others(desk, engine, monkeypatch, few):
     monkeypatch.setattr(query, "_FEW", few)
     (old,) = desk.runs("other", "Müller_50%", key="order-1", goal="Pay the Plumber")
@@ -86,14 +86,6 @@ def test_an_item_that_writes_through_items_of_its_own_is_not_said_to_have_no_wri
 
     assert "No write was attempted" not in (page := words(desk.operator.get("/runs/?q=A-1")))
     assert "It has items or child runs of its own" in page
-
-
-def test_a_bare_number_finds_an_old_item_and_any_part_of_a_key_a_recent_one(desk, monkeypatch):
-    old, recent = desk.batch(["INV-004711"]), desk.batch(["CR-0815-b"])
-    monkeypatch.setattr(keys, "RECENT_ITEMS", 1)
-
-    assert Search(EVERYONE, RunFilter(q="4711")).findings()[0].run == old
-    assert Search(EVERYONE, RunFilter(q="815")).findings()[0].run == recent
 
 
 def test_a_role_for_one_workflow_finds_nothing_of_another(desk):

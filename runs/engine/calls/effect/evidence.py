@@ -14,7 +14,7 @@ from ledger.models.blocker import BlockerQuerySet
 from ledger.models.effect import Attempt, Outcome
 from runs.lifecycle import status
 from runs.lifecycle.locking import locked
-from runs.models import Run, causes
+from runs.models import Run, WriteCount, causes
 from runs.models.causes import Cause
 
 log = logging.getLogger(__name__)
@@ -104,6 +104,7 @@ def report_late(reply: Reply) -> None:
 def _keep(run: Run, reply: Reply) -> None:
     effect = current(run, reply.key)
     if reply.is_news_for(effect):
+        WriteCount.take_out(run.workflow, effect)
         reply.apply(effect)
         effect.attempts[reply.number - 1].setdefault("settled_by", "late report")
         save(effect)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sized
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from django.db.models import Q
+
 from ledger import audit
 from ledger.common import clock
 from ledger.common.text import counted
@@ -48,25 +50,18 @@ def ask(
     `invoke` calls the user's code, and is told whether that is about another write, as a test of
     the lookup. `read` calls the database.
     """
-    asked_at, attempts, lookup = clock.seconds(), len(effect.attempts), definition.lookup
-    if lookup is None:
+    asked_at, attempts = clock.seconds(), len(effect.attempts)
+    if definition.lookup is None:
         return Finding("cannot tell", asked_at, attempts, detail="It has no lookup.")
 
     def look(write: Effect, undone: Effect | None, key: str = "") -> Any:
-        args, kwargs = arguments_of(write)
-        result = tagged.loads(undone.result) if undone and undone.result else None
-        deadline, tried = clock.after(definition.timeout), len(write.attempts)
-        op = Operation(key or write.key, deadline, tried, write.undoes, result, clock.seconds)
-        value = invoke(lambda: lookup(op, *args, **kwargs), write is not effect)
-        if isinstance(value, Iterator):
-            return iter(found) if (found := list(value)) else []
-        return value
+        return answer_of(definition, write, undone, lambda fn: invoke(fn, write is not effect), key)
 
     try:
         value = look(effect, undoes)
         if value is not ABSENT:
             if _is_empty(value):
-                return Finding("cannot tell", asked_at, attempts, detail=_cannot_tell(value))
+                return Finding("cannot tell", asked_at, attempts, detail=cannot_tell(value))
             return Finding("found", asked_at, attempts, *storable(definition.fn, value))
         if asked_at < resend_rules.quiet_at(effect.attempts, definition, {})[0]:
             return Finding("absent", asked_at, attempts)  # It does not count yet.
@@ -75,7 +70,7 @@ def ask(
                 detail = f"The lookup does not rule out a later attempt, with the key {key}."
                 return Finding("cannot tell", asked_at, attempts, detail=detail)
         known = read(lambda: _witnesses(effect, definition))
-        if known and not any(_is_a_find(look(*each)) for each in known):
+        if known and not any(is_a_find(look(*each)) for each in known):
             detail = (
                 f"Its lookup does not find it, but neither does it find the latest "
                 f"{counted(len(known), 'write')} of this kind that did happen. The lookup is "
@@ -90,16 +85,36 @@ def ask(
     return Finding("absent", asked_at, attempts)
 
 
+def answer_of(
+    definition: EffectDefinition[..., Any],
+    write: Effect,
+    undone: Effect | None,
+    invoke: Callable[[Callable[[], Any]], Any],
+    key: str = "",
+) -> Any:
+    """What the lookup returns for a recorded write, not yet weighed."""
+    lookup = definition.lookup
+    assert lookup is not None
+    args, kwargs = arguments_of(write)
+    result = tagged.loads(undone.result) if undone and undone.result else None
+    deadline, tried = clock.after(definition.timeout), len(write.attempts)
+    op = Operation(key or write.key, deadline, tried, write.undoes, result, clock.seconds)
+    value = invoke(lambda: lookup(op, *args, **kwargs))
+    if isinstance(value, Iterator):
+        return iter(found) if (found := list(value)) else []
+    return value
+
+
 def _is_empty(value: Any) -> bool:
     """It most likely means "not found", and to take it for a result would lose the write."""
     return len(value) == 0 if isinstance(value, Sized) else not value
 
 
-def _is_a_find(value: Any) -> bool:
+def is_a_find(value: Any) -> bool:
     return value is not ABSENT and not _is_empty(value)
 
 
-def _cannot_tell(value: Any) -> str:
+def cannot_tell(value: Any) -> str:
     if value is None:
         return "The lookup cannot tell."
     said = repr(value) if isinstance(value, int) else f"an empty {type(value).__name__}"
@@ -142,15 +157,21 @@ def _witnesses(
     effect: Effect, definition: EffectDefinition[..., Any]
 ) -> list[tuple[Effect, Effect | None]]:
     """The latest of the same effect, each with the write that it undid, if it is an undo."""
+    kept = Q(at__gte=clock.after(-definition.lookup_keeps))
+    return [(row, undone_by(row)) for row in witnesses(effect, definition, kept)]
+
+
+def witnesses(effect: Effect, definition: EffectDefinition[..., Any], among: Q) -> list[Effect]:
+    """The latest writes of the same effect that a lookup must find, if it can see."""
     _, last = Effect.objects.id_range()
     rows = (
         Effect.objects.happened()
         .not_undone()
         .filter(
+            among,
             pk__gt=last - SEARCHED,
             source=effect.source,
             label=effect.label,
-            at__gte=clock.after(-definition.lookup_keeps),
             at__lte=clock.after(-definition.settle),
         )
     )
@@ -161,13 +182,12 @@ def _witnesses(
         for row in rows.order_by("-pk")[:CANDIDATES]
         if definition.made(row) and _is_at_the_receiver(row, definition)
     }
-    return [(row, _undone_by(row)) for row in list(found.values())[:WITNESSES]]
+    return list(found.values())[:WITNESSES]
 
 
 def _is_at_the_receiver(row: Effect, definition: EffectDefinition[..., Any]) -> bool:
     """A write that a person confirmed may have been made by hand, without its key."""
-    landed = [each for each in row.attempts if each["outcome"] == Outcome.HAPPENED]
-    if any(each.get("settled_by", "lookup") not in ("lookup", "late report") for each in landed):
+    if confirmed_by(row):
         return False
     try:
         tagged.loads(row.arguments)
@@ -176,7 +196,14 @@ def _is_at_the_receiver(row: Effect, definition: EffectDefinition[..., Any]) -> 
         return False
 
 
-def _undone_by(row: Effect) -> Effect | None:
+def confirmed_by(row: Effect) -> str:
+    """The person who said that it happened, if one did."""
+    landed = [each for each in row.attempts if each["outcome"] == Outcome.HAPPENED]
+    said = (each.get("settled_by", "lookup") for each in landed)
+    return next((by for by in said if by not in ("lookup", "late report")), "")
+
+
+def undone_by(row: Effect) -> Effect | None:
     if not row.undoes:
         return None
     return Effect.objects.of(row).with_key(row.undoes).first()

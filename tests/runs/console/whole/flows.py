@@ -17,7 +17,7 @@ class Flows:
 
     def __init__(self, mark):
         self.mark, self.posted, self.today = mark, [], 10
-        self.post = self._post()
+        self.post, self.deleted = self._post(), set()
         self.invoices, self.release = self._invoices(), self._release()
         self.agent, self.upload = self._agent(), self._upload()
 
@@ -36,7 +36,7 @@ class Flows:
 
         @post.verify
         def find(op, number, amount):
-            if "unsent" in number:
+            if "unsent" in number or number in self.deleted:
                 return ABSENT
             if "lost" not in number:
                 return number

@@ -7,7 +7,13 @@ from django.conf import settings
 from tests.runs.console.run.scenes import client_of
 
 DESK, PHONE = {"width": 1280, "height": 900}, {"width": 390, "height": 800}
-STATUSES = {"bad request": 400, "forbidden": 403, "not found": 404, "server error": 500}
+STATUSES = {
+    "no such item": 404,
+    "bad request": 400,
+    "forbidden": 403,
+    "not found": 404,
+    "server error": 500,
+}
 
 _AXE = (files("axe_playwright_python") / "axe.min.js").read_text(encoding="utf-8")
 _VIOLATIONS = """async (options) => {

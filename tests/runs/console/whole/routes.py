@@ -6,7 +6,7 @@ from django.apps import apps
 from django.urls import get_resolver
 
 from ledger.models import Artifact, Item
-from runs.models import Firing, Run
+from runs.models import Firing, ReconciliationEntry, Run
 from runs.recovery import service
 from runs.recovery.options import Request
 
@@ -56,6 +56,7 @@ def _part(world, route, part):
     if part in ("object_id", "id") and not route.startswith("admin/r/"):
         return apps.get_model(*route.split("/")[1:3]).objects.order_by("pk").first().pk
     bulk = "preview" if "confirm" in route else "working" if "stop" in route else "asked"
+    job = "going" if "stop" in route else "ended"
     return {
         "run_id": lambda: _run(world, route).pk,
         "pk": lambda: Artifact.objects.filter(ledger=_run(world, route).ledger_id).first().pk,
@@ -64,6 +65,7 @@ def _part(world, route, part):
         "number": lambda: world.drill.pk if "drills" in route else world.receipt.event.number,
         "approval_id": lambda: world.approvals["effect"].pk,
         "bulk_id": lambda: world.bulks[bulk].pk,
+        "reconciliation_id": lambda: world.reconciliations[job].pk,
         "schedule_id": lambda: world.schedules["paused" if "resume" in route else "fired"].pk,
         "firing_id": lambda: Firing.objects.exclude(error="").first().pk,
         "user_id": lambda: world.guarded.pk,
@@ -75,7 +77,7 @@ def _part(world, route, part):
 
 def queries(world):
     flow = {"workflow": world.flows.release.name}
-    return {"/start/": flow, "/schedules/add/": flow}
+    return {"/start/": flow, "/schedules/add/": flow, "/item/": {"key": world.item}}
 
 
 def bodies(world):
@@ -105,6 +107,8 @@ def bodies(world):
         "/bulk/new/": {"action": "retry", "run": run.pk},
         "/bulk/<bulk_id>/confirm/": {"tier": 1},
         "/bulk/<bulk_id>/decide/": {"verdict": "approve"},
+        "/reconciliations/": {"since": "9d"},
+        "/differences/": {"entry": ReconciliationEntry.objects.open().first().pk, "note": why},
         "/start/": {"once": "0" * 32},
         "/schedules/add/": times,
         "/schedules/<schedule_id>/change/": times | {"input-numbers": '["INV-2"]'},

@@ -22,6 +22,9 @@ def empty():
     return {
         **{name: ("operator", url(name)) for name in LISTS},
         "closed requests": ("operator", url("reviews") + "?show=closed"),
+        "reconciliations": ("operator", url("reconciliations")),
+        "differences": ("operator", url("differences")),
+        "no such item": ("operator", url("item") + "?key=INV-1"),
         "add a schedule": ("operator", url("schedule_add")),
         "login": ("nobody", url("login")),
         "not found": ("nobody", "/no-such-page/"),
@@ -50,6 +53,9 @@ def full(world):
     pages = {
         **{name: url(name) for name in LISTS},
         "search": url("runs") + f"?q={typed}",
+        "item": url("item") + f"?key={quote(world.item)}",
+        **{name: url(name) for name in ("reconciliations", "differences")},
+        "reconciliation": url("reconciliation", world.reconciliations["ended"].pk),
         "closed requests": url("reviews") + "?show=closed",
         **{
             f"run {name}": url("run", runs[name])

@@ -8,6 +8,7 @@ import pytest
 from approvals.models import Approval, RoleGrant
 from approvals.roles import grant
 from ledger.common import clock
+from ledger.models import Item
 from runs import testing
 from runs.access import tokens
 from runs.bulk import confirmation, queue, selections
@@ -18,6 +19,7 @@ from runs.engine import lease
 from runs.lifecycle import ownership
 from runs.lifecycle.signals import send_signal
 from runs.models import Run, Worker
+from runs.reconciliation import service as reconciling
 from runs.recovery import decisions
 from runs.schedules import service
 from runs.starting import start
@@ -51,6 +53,7 @@ class World:
         self._in_bulk()
         self._scheduled()
         self._drilled()
+        self._reconciled()
         self._just_now()
         self.runs = {name: engine.reload(run) for name, run in self.runs.items()}
 
@@ -184,6 +187,14 @@ class World:
         report.note(f"Post has no lookup.{m}")
         self.drill = keep(report)
 
+    def _reconciled(self):
+        run = self.runs["unknown_effect"]
+        items = Item.objects.filter(ledger=run.ledger_id)
+        self.item = items.get(key__contains="lost").key
+        self.flows.deleted.add(items.filter(state="completed").first().key)
+        self.reconciliations = {"ended": reconciling.of_run(run, self.operator)}
+        testing.work()
+
     def _just_now(self):
         """From here on no back-off is skipped, so what is moving stays so."""
 
@@ -201,6 +212,7 @@ class World:
         liveness.announce(liveness.worker_name(), slots=4)
         lease.claim(liveness.worker_name())
         self.invoices("queued")
+        self.reconciliations["going"] = reconciling.of_run(self.runs["completed"], self.operator)
         for name in ("preview", "working"):
             mixed = [self.runs[n].pk for n in ("error", "held", "changed_effect", "completed")]
             chosen, words = Run.objects.filter(pk__in=mixed), f"4 ticked runs{self.mark}"

@@ -1,0 +1,140 @@
+"""What a search means. Case, punctuation and a number's leading zeros make no difference.
+
+Text is cut into words and numbers, so `inv4711` and `INV-004711` are both "inv 4711". A term
+matches where its parts stand whole, and is *near* where it is only a piece of longer ones.
+"""
+
+import re
+import string
+from dataclasses import dataclass
+
+from django.db.models import F, Q
+from django.db.models.functions import Collate, Upper
+from django.db.models.lookups import Contains
+
+from ledger import prepared
+from ledger.postgres_indexes import SHORT_NUMBER
+
+MIN_NEAR = 3
+# Spelled out, since what the databases take for a letter depends on their locale.
+_LETTERS = (
+    "A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u1fff\u3040-\ud7ff\uf900-\ufdff\uff21-\U0010ffff"
+)
+_PARTS = re.compile(f"0*([0-9]+)|([{_LETTERS}]+)")
+_BETWEEN = f"[^0-9{_LETTERS}]"
+_LIKE_A_KEY = re.compile(r"[0-9]|\w[@:/_.]\w")
+_AROUND = "?!.,;:#\"'()“”"
+
+
+def parts_of(text: str) -> list[str]:
+    return [number or word for number, word in _PARTS.findall(text.replace("İ", "i").lower())]
+
+
+def folded(text: str) -> str:
+    return f" {' '.join(parts_of(text))} "
+
+
+@dataclass(frozen=True)
+class Term:
+    typed: str
+
+    @property
+    def parts(self) -> list[str]:
+        return parts_of(self.typed)
+
+    @property
+    def whole(self) -> str:
+        """What folded text holds where this matches."""
+        return folded(self.typed)
+
+    @property
+    def piece(self) -> str:
+        """What it holds where this matches or is near. A very short term is near to nothing."""
+        bare = self.whole.strip()
+        return bare if len(bare) >= MIN_NEAR or not bare.isascii() else self.whole
+
+    def matches(self, column: str) -> Q:
+        """For a column of keys, which are not folded."""
+        return Q(**{f"{column}__regex": _pattern(self.parts, whole=True)})
+
+    def resembles(self, column: str, *, indexed: bool = True) -> Q:
+        """It matches or is near, which for a key includes the same number under another prefix."""
+        patterns = [_pattern(self.parts, whole=self.piece == self.whole)]
+        numbers = [part for part in self.parts if _is_number(part)]
+        alone = len(numbers) == 1 and len(numbers[0]) >= MIN_NEAR
+        if alone and self.parts != numbers:
+            patterns.append(_pattern(numbers, whole=True))
+        found = Q(**{f"{column}__regex": "|".join(patterns)})
+        return self._sieve(column, numbers) & found if indexed else found
+
+    def _sieve(self, column: str, numbers: list[str]) -> Q:
+        """What each such key must hold, in the form that `ledger.postgres_indexes` serves."""
+        words = re.findall("[a-z]+", self.whole)
+        best = max(
+            numbers,
+            key=lambda each: (len(each) >= MIN_NEAR, not _is_year(each), len(each)),
+            default="",
+        )
+        if len(best) < MIN_NEAR and numbers and self.piece == self.whole:
+            return Q(**{f"{column}__regex": SHORT_NUMBER, f"{column}__contains": best})
+        needles = [best] if len(best) >= MIN_NEAR else [*numbers, *words]
+        on_postgresql = prepared.database().vendor == "postgresql"
+        upper = Upper(Collate(column, "C")) if on_postgresql else F(column)
+        return Q(*(Contains(upper, needle.upper()) for needle in needles))
+
+
+def _is_number(part: str) -> bool:
+    """The digits of other scripts count as letters."""
+    return part[0] in string.digits
+
+
+def _is_year(number: str) -> bool:
+    return len(number) == 4 and number.startswith("20")
+
+
+def _pattern(parts: list[str], *, whole: bool) -> str:
+    """A regular expression that PostgreSQL and Python read alike."""
+    pattern, before = "", ""
+    for part in parts:
+        if before:
+            pattern += _BETWEEN + ("+" if _is_number(part) and _is_number(before) else "*")
+        pattern += f"0*{part}" if _is_number(part) else "".join(map(_in_any_case, part))
+        before = part
+    first, last = ("0-9" if _is_number(part) else _LETTERS for part in (parts[0], parts[-1]))
+    return f"(^|[^{first}]){pattern}($|[^{last}])" if whole else pattern
+
+
+def _in_any_case(letter: str) -> str:
+    forms = {letter, letter.upper(), *({"i": "İ", "ß": "ẞ"}.get(letter, ""))}
+    return f"[{''.join(sorted(form for form in forms if len(form) == 1))}]"
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+
+    @property
+    def _words(self) -> list[str]:
+        words = (word.strip(_AROUND) for word in self.text.split())
+        return [word for word in dict.fromkeys(words) if parts_of(word)]
+
+    @property
+    def _keys(self) -> list[str]:
+        """In "was invoice 4711 posted?", only the number says which."""
+        return [word for word in self._words if _LIKE_A_KEY.search(word)]
+
+    @property
+    def for_runs(self) -> list[Term]:
+        """A run's text must hold them all."""
+        return [Term(word) for word in self._keys or self._words]
+
+    @property
+    def for_keys(self) -> list[Term]:
+        """A key must hold one of them."""
+        return [Term(word) for word in self._keys or [self.text] if parts_of(word)]
+
+    @property
+    def as_typed(self) -> list[str]:
+        """The keys that it names letter for letter."""
+        words = [self.text, *self._keys]
+        return sorted({form for word in words for form in (word, word.lower())})

@@ -1,0 +1,181 @@
+"""The page of one item, or of one `once` name."""
+
+import pytest
+
+from ledger.common import clock
+from runs.maintenance.retention import prune
+from runs.search import history
+from runsconsole import Rejected, workflow
+from tests.runs.inbox.reading import words
+
+pytestmark = pytest.mark.both_databases
+
+
+def sentence(client, **which):
+    return client.get("/item/", which).context["history"].sentence
+
+
+def actions(client, **which):
+    cards = client.get("/item/", which).context["cards"]
+    return {option.name: url for card in cards for option, url in card.actions}
+
+
+def batch_of(post, *numbers):
+    def flow(run):
+        run.each("Invoices", numbers, lambda item, n: item.effect("Post", post, n), key=str)
+
+    return flow
+
+
+def test_one_sentence_covers_every_run(desk):
+    desk.silent.add("B")
+    desk.broken.add("C")
+    desk.batch("ABC")
+    first = {key: sentence(desk.operator, key=key) for key in "ABC"}
+    desk.heal()
+    desk.batch("ABC")
+
+    assert first == {
+        "A": "A is completed: “Post invoice” happened once.",
+        "B": "B is stopped: “Post invoice” may have happened.",
+        "C": "C has failed: no write was attempted for it.",
+    }
+    assert [sentence(desk.operator, key=key) for key in "AB"] == [
+        "A is completed in both of its runs: “Post invoice” happened twice.",
+        (
+            "B is completed in 1 run and stopped in 1 run: "
+            "“Post invoice” happened once and may have happened again."
+        ),
+    ]
+
+
+def test_a_restart_is_no_second_write_and_a_rollback_is_said(desk, engine, books):
+    post = books.effect()
+
+    def flow(run):
+        batch_of(post, "A")(run)
+        run.wait_for("go")
+
+    new = engine.request(engine.play(flow), "restart")
+    new = engine.settle(new.new_run or engine.approve(new.run).restarts.get())
+    assert sentence(desk.operator, key="A").endswith("“Post” happened once.")
+
+    engine.recover(new, "roll_back")
+
+    found = desk.operator.get("/item/?key=A").context["history"]
+    assert found.sentence.endswith("“Post” happened but was undone.")
+    assert found.word == "undone"
+
+
+def test_it_shows_attempts_evidence_and_approvals(desk, engine, books):
+    books.lose_reply()
+    engine.approve(engine.play(batch_of(books.effect(approval=True), "A")))
+
+    page = words(desk.operator.get("/item/?key=A"))
+
+    assert "Attempt 1Happened." in page
+    assert "settled by lookup" in page
+    assert "decided by reviewer" in page
+
+
+def test_its_actions_are_for_this_item_alone_and_for_operators(desk, engine):
+    desk.silent.update("AB")
+    desk.broken.update("CD")
+    run = desk.batch("ABCD")
+    desk.heal()
+
+    assert {"confirm_effect", "repeat_effect"} == actions(desk.operator, key="A").keys()
+    assert actions(desk.reviewer, key="C") == {}
+    url = actions(desk.operator, key="C")["retry"]
+    desk.operator.post(url, {"token": engine.options(run, items=("C",))["retry"].token})
+    desk.work()
+
+    assert desk.posted == ["A", "B", "C"]
+    assert actions(desk.operator, key="C") == {}
+
+
+def test_the_writes_of_inner_items_and_children_count_unless_the_role_hides_them(desk, engine):
+    desk.silent.add("B")
+
+    @workflow("outer")
+    def outer(run):
+        run.each("Orders", ["O-1"], lambda o, _: o.child("Post", "batch", numbers=["A", "B"]), str)
+
+    engine.run(outer)
+
+    assert "“Post invoice” happened once and may have happened again" in sentence(
+        desk.operator, key="O-1"
+    )
+    assert sentence(desk.person("limited", "viewer", only="outer"), key="O-1") == (
+        "O-1 is waiting: it has a child run that your role does not show."
+    )
+
+
+def test_a_hidden_item_looks_like_none(desk):
+    limited = desk.person("limited", "viewer", only="single")
+    before = limited.get("/item/?key=A")
+    desk.batch("A")
+
+    assert (before.status_code, words(before)) == (404, words(limited.get("/item/?key=A")))
+    assert limited.get("/item/", {"key": "a\0"}).status_code == 400
+
+
+def test_a_key_that_very_many_runs_have_is_counted(desk, monkeypatch):
+    monkeypatch.setattr(history, "MAX_RUNS", 2)
+    for _ in range(3):
+        desk.batch("1")
+
+    page = words(desk.operator.get("/item/?key=1"))
+
+    assert "1 is the key of an item in 3 batches: it is completed in 3." in page
+    assert "the newest 2 of 3" in page
+
+
+def test_a_name_says_who_made_it_who_shares_it_and_who_is_held_up(desk, engine, books):
+    post, name = books.effect(once=lambda value: f"pay:{value[0]}"), {"name": "pay:A"}
+    for each, value in [("maker", "A"), ("sharer", "A"), ("rival", "A, but more")]:
+        workflow(each)(batch_of(post, value))
+    maker, _, rival = (engine.run(each) for each in ("maker", "sharer", "rival"))
+    limited = desk.person("limited", "viewer", only="sharer")
+
+    assert sentence(desk.operator, **name) == (
+        "pay:A: “Post” happened once, 1 run took it as already made and 1 call is held up at it."
+    )
+    assert all(str(rival.pk) in url for url in actions(desk.operator, **name).values())
+    assert "adopt" in actions(desk.operator, **name)
+    assert sentence(limited, **name) == "pay:A: “Post” had already been made by another call."
+    assert str(maker.pk) not in limited.get("/item/", name).text
+    assert desk.person("other", "viewer", only="x").get("/item/", name).status_code == 404
+    assert sentence(desk.operator, key="A").endswith("“Post” happened once.")
+    assert "?name=pay%3AA" in desk.operator.get("/item/?key=A").text
+
+
+def test_a_name_outlives_its_run_and_is_free_after_a_refusal(desk, engine, books):
+    books.fail(Rejected("no"), value="B")
+    post = books.effect(once=lambda value: f"pay:{value}")
+    engine.play(batch_of(post, "A"))
+    engine.play(batch_of(post, "B"))
+    clock.move(3 * 86400)
+    prune(1)
+
+    assert sentence(desk.operator, name="pay:A") == (
+        "pay:A: “Post” happened in a run that has since been deleted."
+    )
+    assert (
+        sentence(desk.operator, name="pay:B")
+        == "pay:B: “Post” did not happen and the name is free."
+    )
+    assert "pay:A a once name" in words(desk.operator.get("/runs/?q=pay:A"))
+
+
+def test_the_search_the_ledger_and_the_runs_page_lead_to_it(desk):
+    desk.silent.add("INV-1")
+    run = desk.batch(["INV-1"])
+
+    for url in (
+        "/runs/?q=INV-1",
+        f"/runs/{run.pk}/ledger/",
+        f"/runs/{run.pk}/ledger/?show=effects",
+        f"/runs/{run.pk}/",
+    ):
+        assert 'href="/item/?key=INV-1"' in desk.operator.get(url).text, url
