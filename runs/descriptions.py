@@ -75,7 +75,15 @@ def of_run(workflow: Workflow[Any], stored: str) -> str:
 
 
 def stand_in_for_run(workflow: str, stored: str) -> str:
-    return _with_short_values(workflow, readable(stored))
+    """A list stands for its first entry, or all runs of a batch workflow would be called alike."""
+    given = dict(readable(stored))
+    return _with_short_values(workflow, {name: _first_of(each) for name, each in given.items()})
+
+
+def _first_of(value: Any) -> Any:
+    if not (isinstance(value, list) and value and type(value[0]) in (str, int)):
+        return value
+    return f"{value[0]} and {len(value) - 1:,} more" if len(value) > 1 else value[0]
 
 
 def stand_in_for_write(label: str, arguments: str) -> str:

@@ -81,6 +81,11 @@ def test_short_values_stand_in_for_wording_that_is_missing_or_fails(refund, word
     assert description == "Refund: amount 89.00, name Ana"
 
 
+def test_a_run_of_a_list_is_named_by_its_first_entry():
+    stored = '{"numbers": ["INV-7", "INV-8", "INV-9"], "tokens": ["abc"], "rows": [[1]]}'
+    assert descriptions.stand_in_for_run("post", stored) == "post: numbers INV-7 and 2 more"
+
+
 def test_no_spelling_of_a_sensitive_value_gets_into_them(refund):
     run, description = refund(
         "{ticket} {pin:,d} {customer.card}", lambda customer: f"Card {customer.card[-4:]}"

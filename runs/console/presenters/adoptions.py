@@ -5,7 +5,6 @@ from typing import Any
 
 from ledger.models import Blocker, Effect
 from ledger.models.adoption import AdoptionQuerySet
-from runs import descriptions
 from runs.console.presenters.lists import First, first
 from runs.console.visitor import Visitor
 from runs.engine.calls.effect.write import argument_terms
@@ -40,7 +39,7 @@ def holder_of(blocker: Blocker, visitor: Visitor) -> OtherWrite | None:
     run = visitor.runs().filter(ledger=twin["ledger"]).first()
     write = run and Effect.objects.of(twin["ledger"]).with_key(twin["key"]).first()
     return (
-        OtherWrite(run, descriptions.of_write(write), argument_terms(write.arguments))
+        OtherWrite(run, write.description or write.label, argument_terms(write.arguments))
         if write
         else OtherWrite(None)
     )

@@ -20,6 +20,7 @@ from runs.console.forms import workflow_schema
 from runs.console.forms.schedules import TimesForm
 from runs.console.forms.schema import SchemaForm
 from runs.console.forms.start import OptionsForm
+from runs.console.presenters import values
 from runs.console.redirects import say_once
 from runs.models import Firing, Schedule
 from runs.registry import catalog, inputs
@@ -50,6 +51,7 @@ def schedule(request: PageRequest, schedule_id: UUID) -> HttpResponse:
     context = {
         "schedule": found,
         "words": Timetable(found.cron, found.zone).in_words(),
+        "input": values.in_words(json.loads(found.input, parse_float=str), 2000),
         "upcoming": service.upcoming(found, 5),
         "page": Paginator(firings.order_by("-due_at"), 25).get_page(request.GET.get("page")),
         "may_manage": request.visitor.may(Role.OPERATOR, found.workflow),

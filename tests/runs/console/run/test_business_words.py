@@ -1,6 +1,7 @@
 """The pages speak of orders and invoices, and not of ids and JSON."""
 
 import json
+import re
 from decimal import Decimal
 from typing import Annotated
 
@@ -125,6 +126,15 @@ def test_the_head_agrees_with_its_button_and_few_actions_lead(scenes, as_operato
     leading = [option.name for option in page.context["leading"]]
     assert (leading[0], len(leading) <= 3) == ("retry", True)
     assert '<details id="other-actions" class="folded">' in page.text
+
+
+def test_a_missing_credential_leads_to_the_form_that_renews_it(engine, as_operator):
+    run = engine.play(lambda run: run.secret("accounts-token"))
+
+    page = as_operator.get(url("run", run.pk)).text
+    address = re.search('href="([^"]+)">Give it a new value', page)[1]
+
+    assert "New value of accounts-token" in words(as_operator.get(address))
 
 
 def test_each_request_says_what_it_is_for(refund, as_reviewer):

@@ -61,6 +61,7 @@ def full(world):
             f"run {name}": url("run", runs[name])
             for name in ("unknown_effect", "drift", "agent", "recovered", "failed_closed", "queued")
         },
+        "run running": url("run", runs["running"]),
         "ledger": url("ledger", batch),
         "writes": url("ledger", batch) + "?show=effects",
         "empty ledger": url("ledger", runs["queued"]),

@@ -195,6 +195,15 @@ class World:
         self.reconciliations = {"ended": reconciling.of_run(run, self.operator)}
         testing.work()
 
+    def _in_a_long_step(self, run):
+        """As a heartbeat and `progress` leave it."""
+        m, now = self.mark, clock.seconds()
+        step = f"Read invoices{m}"
+        lines = [{"at": now, "level": level, "text": f"Read a page.{m}"} for level in (20, 30)]
+        call = {"path": step, "name": step, "item": "", "since": now - 40, "lines": lines}
+        said = {"done": 12, "total": 40, "note": f"pages{m}", "step": step, "item": ""}
+        Run.objects.filter(pk=run.pk).update(activity={"calls": [call], "count": 1}, progress=said)
+
     def _just_now(self):
         """From here on no back-off is skipped, so what is moving stays so."""
 
@@ -210,7 +219,7 @@ class World:
         testing.work()
         self.invoices("running")
         liveness.announce(liveness.worker_name(), slots=4)
-        lease.claim(liveness.worker_name())
+        self._in_a_long_step(lease.claim(liveness.worker_name()))
         self.invoices("queued")
         self.reconciliations["going"] = reconciling.of_run(self.runs["completed"], self.operator)
         for name in ("preview", "working"):
