@@ -30,6 +30,8 @@ def _has_been_further(scope: Scope) -> bool:
         return True
     if not scope.execution.is_resume:
         return False
+    if scope.execution.journal.handled.ahead.get(scope.path):
+        return True  # An undo is recorded beside its write, which the pass may have reached.
     known = set(scope.execution.journal.calls_in(scope.path))
     if (prior := scope.prior) and (prior.cause in _WAITS or "approval" in prior.detail):
         known.add(paths.call_of(prior.path))

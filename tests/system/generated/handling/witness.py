@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from runsconsole import Cancelled, FailClosed, Failed, TimedOut
+from tests.support.fixtures.engine import Killed
 
 TROUBLE = (Failed, TimedOut, Cancelled, FailClosed)
 A_WEEK = 7 * 24 * 3600
@@ -53,6 +54,8 @@ class Witness:
 
     @contextmanager
     def _noted(self, kind, address, inner=()):
+        if Witness.judge.fleet.is_dead:
+            raise Killed  # A real kill runs no `finally`.
         self._trace.events.append(event := Event(kind, address, inner=inner))
         with _ending(self._context, self._trace, event):
             yield event
