@@ -112,18 +112,17 @@ def test_a_restart_keeps_the_answer(engine, books):
 def test_a_patch_is_false_where_the_old_code_has_gone_on_to_undo_a_write(engine, books):
     post = books.effect()
 
-    def flow(run, patched=False):
+    def flow(run):
         run.effect("Deposit", post, "deposit")
-        if not (patched and run.patched("keep it")):
+        if not (deployed and run.patched("keep it")):
             run.undo("Deposit")
         run.step("Check", check)
 
     def check():
-        assert mended
+        assert deployed
 
-    mended = False
+    deployed = False
     run = engine.play(flow)
-    mended = True
-    engine.deploy(lambda run: flow(run, patched=True))
+    deployed = True
 
     assert (engine.recover(run, "retry").state, books.reversed) == ("recovered", ["deposit"])
