@@ -80,6 +80,7 @@ class Settings:
     oidc_roles_claim = Setting(str, "roles")
     oidc_scopes = Setting(_as_given)
     proxies = Setting(_number, 1)
+    queues = Setting(_names, "default")
     recheck_seconds = Setting(_number, 60)
     retention_days = Setting(lambda value: _number(value) if value else None)
     shutdown_seconds = Setting(_number, 60)

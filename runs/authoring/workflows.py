@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 import secrets
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -16,6 +17,8 @@ R = TypeVar("R")
 
 MAX_NAME = 100
 MAX_PRIORITY = 1000
+DEFAULT_QUEUE, EVERY_QUEUE = "default", "*"
+QUEUE_NAME = re.compile(r"\w[\w.-]{0,99}")
 _LARGEST = 10**9
 
 
@@ -38,6 +41,7 @@ class Workflow(Generic[R]):
     priority: int
     deadline: float | None
     title: str | Callable[..., str] | None = None
+    queue: str = DEFAULT_QUEUE
     edition: str = field(default_factory=lambda: secrets.token_hex(8))
     """New each time the code is loaded. A run that only ever met one edition met no deploy."""
     source: str = field(init=False)
@@ -70,6 +74,7 @@ def workflow(
     concurrency_per_key: int = 1,
     priority: int = 0,
     deadline: float | None = None,
+    queue: str = DEFAULT_QUEUE,
 ) -> Callable[[Callable[..., R]], Workflow[R]]:
     """Register a workflow under a name. docs/workflows.md has the options."""
     if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME:
@@ -94,6 +99,7 @@ def workflow(
             priority=priority,
             deadline=deadline,
             title=title,
+            queue=queue,
         )
         _check(made)
         registry[name] = made
@@ -124,6 +130,8 @@ def _check(made: Workflow[Any]) -> None:
             raise ValueError(f"{made.name}: {option} must be above 0, and at most {_LARGEST:,}.")
     if abs(made.priority) > MAX_PRIORITY:
         raise ValueError(f"{made.name}: a priority lies within {MAX_PRIORITY:,} of 0.")
+    if not (isinstance(made.queue, str) and QUEUE_NAME.fullmatch(made.queue)):
+        raise ValueError(f"{made.name}: a queue's name has up to 100 letters, digits and ._-")
     rival = registry.get(made.name)
     if rival and rival.fn.__module__ != made.fn.__module__:
         raise ValueError(

@@ -12,6 +12,7 @@ from approvals.roles import Rows
 from ledger.errors import NotAllowed, NotFound
 from runs.models import Run
 from runs.system import disk
+from runs.system.coverage import Coverage
 from runs.system.liveness import living
 
 
@@ -30,6 +31,10 @@ class Visitor:
     def workers(self) -> set[str]:
         """The names of the workers that are alive."""
         return living()
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        return Coverage(self.workers)
 
     @cached_property
     def disk_is_full(self) -> bool:

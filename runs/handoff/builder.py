@@ -28,6 +28,7 @@ from runs.handoff.schema import LISTED
 from runs.models import Run
 from runs.recovery.service import options_and_advice
 from runs.serialization.plain import readable
+from runs.system.coverage import Coverage
 
 M = TypeVar("M", bound=Model)
 V = TypeVar("V")
@@ -90,6 +91,7 @@ def handoff(run: Run, user: Any = None) -> schema.Handoff:
         "pausing": run.pause_asked,
         "worker": run.worker if run.lease_until else None,
         "worker_alive": worker_alive,
+        "not_taken": Coverage().gap_for(run),
         "stalled": stalled,
         "blockers": listed("blockers", blockers, serializers.blocker),
         "last_checkpoint": _last_checkpoint(calls.finished_calls(), writes),

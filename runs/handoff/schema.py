@@ -255,6 +255,7 @@ class Handoff(RunBrief):
     pausing: bool
     worker: str | None
     worker_alive: bool
+    not_taken: str
     """Whether any worker is alive to advance the run."""
     stalled: bool
     """Recorded as running, but its worker has died or stopped answering."""

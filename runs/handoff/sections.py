@@ -107,6 +107,8 @@ def _standing(run: Handoff) -> Iterator[str]:
     if not run["worker_alive"] and not run["ended_at"]:
         effect = "nothing moves" if run["state"] in MOVING else "it cannot go on"
         yield f"No worker is alive: {effect} until one is started."
+    if run["not_taken"]:
+        yield run["not_taken"]
     if run["continued_as"]:
         yield f"The next turn is the run {run['continued_as']}."
     if run["progress"]:

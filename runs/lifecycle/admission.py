@@ -25,7 +25,7 @@ from runs.lifecycle.transitions import run_changed
 from runs.models import Run
 from runs.models.causes import Cause
 from runs.models.states import State
-from runs.registry import inputs
+from runs.registry import inputs, serving
 from runs.serialization import digests, tagged
 from runs.serialization.plain import digest
 
@@ -59,15 +59,15 @@ def _hidden_lane(workflow: Workflow[Any], key: str) -> str:
 
 
 def claimable() -> QuerySet[Run]:
-    """Queued runs, in order, apart from those whose workflow is at its limit."""
+    """The queued runs that this process takes, in order, but for workflows at their limit."""
     full = (
         Run.objects.filter(state=State.RUNNING, concurrency__gt=0)
         .values("workflow")
         .annotate(running=Count("pk"), allowed=Max("concurrency"))
         .filter(running__gte=F("allowed"))
     )
-    queued = Run.objects.filter(state=State.QUEUED).exclude(workflow__in=full.values("workflow"))
-    return queued.order_by(*QUEUE_ORDER)
+    queued = Run.objects.filter(serving.runs(), state=State.QUEUED)
+    return queued.exclude(workflow__in=full.values("workflow")).order_by(*QUEUE_ORDER)
 
 
 def has_room(run: Run) -> bool:

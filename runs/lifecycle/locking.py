@@ -18,8 +18,15 @@ from ledger.errors import NotFound
 from ledger.models import Ledger
 from runs.models import Run
 from runs.models.states import State
+from runs.registry import serving
 
 QUEUE_ORDER = ("-priority", "changed_at")
+# `serving.runs`, in a form of which the planner makes no estimate. From statistics that lag, it
+# could expect no such run, and sort the whole queue instead of reading its index in order.
+_SERVED = (
+    "(CASE WHEN r.workflow = ANY($1::text[]) THEN true "
+    "ELSE r.rolling_back AND NOT r.workflow = ANY($2::text[]) END)"
+)
 
 
 def for_update(*, skip_locked: bool = False) -> QuerySet[Run]:
@@ -43,13 +50,14 @@ def locked(run_id: UUID | str) -> Iterator[Run]:
 
 
 def lock_next_queued(but_not: list[str]) -> Run | None:
-    """Inside a transaction: the first queued run that nobody else has, of any other workflow."""
+    """Inside a transaction: the first queued run that this process takes and nobody else has."""
     db = prepared.database()
     if db.vendor == "postgresql" and not but_not:
         order = "ORDER BY r.priority DESC, r.changed_at LIMIT 1"
-        return _fetch(db, f"r.state = 'queued' {order} FOR NO KEY UPDATE SKIP LOCKED", [])
-    queued = for_update(skip_locked=True).filter(state=State.QUEUED).exclude(workflow__in=but_not)
-    return queued.order_by(*QUEUE_ORDER).first()
+        which = f"r.state = 'queued' AND {_SERVED} {order} FOR NO KEY UPDATE SKIP LOCKED"
+        return _fetch(db, which, [serving.workflows(), serving.known()])
+    queued = for_update(skip_locked=True).filter(serving.runs(), state=State.QUEUED)
+    return queued.exclude(workflow__in=but_not).order_by(*QUEUE_ORDER).first()
 
 
 def _fetch(db: Any, which: str, values: list[Any]) -> Run | None:

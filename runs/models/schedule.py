@@ -24,6 +24,7 @@ class Schedule(models.Model):
     goal = models.TextField(default="")
     auto = JSONText(default=list)
     catch_up = models.CharField(max_length=6, choices=CatchUp, default=CatchUp.LATEST)
+    overlap = models.BooleanField(default=False, help_text="It fires while its last run is open.")
     run_as = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
     )

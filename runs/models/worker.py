@@ -4,6 +4,8 @@ from django.db import models
 
 from ledger.common import clock
 from ledger.common.settings import conf
+from ledger.fields import JSONText
+from runs.authoring.workflows import EVERY_QUEUE
 
 
 class Worker(models.Model):
@@ -13,6 +15,8 @@ class Worker(models.Model):
     host = models.TextField()
     pid = models.PositiveIntegerField()
     slots = models.PositiveIntegerField(default=1)
+    queues = JSONText(default=list, help_text="Those that it serves.")
+    workflows = JSONText(default=dict, help_text="The queue of each workflow that it has.")
     started_at = models.DateTimeField()
     seen_at = models.DateTimeField()
     dead_at = models.DateTimeField(null=True, help_text="When the process was known to be gone.")
@@ -29,6 +33,17 @@ class Worker(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def queue_of(self, workflow: str) -> str:
+        """Empty if it lacks that workflow."""
+        return str(self.workflows.get(workflow, ""))
+
+    def takes(self, workflow: str) -> bool:
+        """One that has not yet said what it serves may take anything."""
+        if not self.queues:
+            return True
+        queue = self.queue_of(workflow)
+        return bool(queue) and (queue in self.queues or EVERY_QUEUE in self.queues)
 
     @classmethod
     def alive(cls) -> models.QuerySet[Worker]:

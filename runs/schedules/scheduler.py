@@ -2,7 +2,9 @@
 
 import inspect
 import logging
+from collections import deque
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -17,7 +19,8 @@ from ledger.errors import Invalid, NotFound, Refused
 from runs import starting
 from runs.authoring.workflows import Workflow
 from runs.models import Firing, Run, Schedule
-from runs.registry import catalog, inputs
+from runs.registry import catalog, inputs, serving
+from runs.schedules.overlap import run_in_the_way
 from runs.schedules.timetable import Timetable
 
 log = logging.getLogger(__name__)
@@ -29,16 +32,19 @@ MOMENT = "scheduled_for"
 
 
 def fire_due() -> None:
+    """Those whose workflow this worker takes."""
+    due = Schedule.objects.filter(next_at__lte=clock.now(), workflow__in=serving.workflows())
+    # First without a transaction, which on SQLite would take the write lock.
+    ready = (each for each in due.defer("input").order_by("next_at") if not run_in_the_way(each))
+    left = deque(each.pk for each in islice(ready, AT_ONCE))
     for _ in range(AT_ONCE):
-        now = clock.now()
-        due = Schedule.objects.filter(next_at__lte=now).order_by("next_at")
-        if not due.exists():  # Without a transaction, which on SQLite would take the write lock.
+        if not left:
             return
         with transactions.atomic():
-            schedule = due.select_for_update(skip_locked=True).first()
-            if schedule is None:
-                return
-            _fire(schedule, now)
+            schedule = due.select_for_update(skip_locked=True).filter(pk=left.popleft()).first()
+            if schedule and not run_in_the_way(schedule):
+                _fire(schedule, clock.now())
+                left.append(schedule.pk)  # It may have more times to catch up on.
 
 
 def start_late(firing_id: int, user: Any) -> Run:
@@ -75,7 +81,10 @@ def _fire(schedule: Schedule, now: datetime) -> None:
     if schedule.firings.filter(due_at=firing.due_at).exists():
         return  # The clock was set back, and the schedule changed or resumed since.
     if schedule.catch_up == Schedule.CatchUp.NONE and now - firing.due_at > ON_TIME:
-        firing.error = "No worker was running at the time, and this schedule does not catch up."
+        firing.error = (
+            "No worker took it at the time, or its last run was still open, and this schedule "
+            "does not catch up."
+        )
     else:
         _try_to_start(firing)
     firing.save()

@@ -48,6 +48,7 @@ class Plan:
     goal: str = ""
     auto: Iterable[str] | str = "all"
     catch_up: str = Schedule.CatchUp.LATEST
+    overlap: bool = False
 
 
 class Outdated(Refused):
@@ -142,6 +143,7 @@ def _renamed(workflow: str) -> str:
 
 
 def _apply(plan: Plan, schedule: Schedule, user: Any) -> None:
+    clock.sync()
     workflow, now, name = catalog.find(plan.workflow), clock.now(), plan.name.strip()
     _require(user, workflow.name)
     if not (name and name.isprintable() and name == clean(name, MAX_NAME)):
@@ -162,6 +164,7 @@ def _apply(plan: Plan, schedule: Schedule, user: Any) -> None:
         schedule.next_at = table.next_after(now)
     schedule.name, schedule.workflow, schedule.run_as = name, workflow.name, user
     schedule.cron, schedule.zone, schedule.catch_up = table.cron, table.zone, plan.catch_up
+    schedule.overlap = plan.overlap
     schedule.input = clean(plan.input, inputs.MAX_INPUT_BYTES)
     schedule.goal, schedule.auto = clean(plan.goal, 1000), starting.auto_actions(plan.auto)
 

@@ -22,6 +22,7 @@ from runs.lifecycle.locking import locked
 from runs.models import Run
 from runs.models.causes import MISFITS, Cause
 from runs.models.states import RESTING
+from runs.registry import serving
 
 _IN_OWN_CODE = Q(cause=Cause.ERROR) & (Q(path="") | Q(path__endswith="~self") | Q(refused=True))
 
@@ -61,6 +62,7 @@ def note_own_stop(run: Run, worker: str) -> None:
 def look_for_stops(worker: str) -> None:
     """Find those that this worker has not tried."""
     resting = Run.objects.filter(state__in=RESTING, ended_at=None, rolling_back=False)
+    resting = resting.filter(workflow__in=serving.workflows())
     stops = _stops(_blockers())
     with _lock:
         _failed[worker] = failed = _failed.get(worker, set()) & stops

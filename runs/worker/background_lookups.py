@@ -4,6 +4,8 @@ skipped. A lookup only reads, so it needs no lease."""
 from contextlib import suppress
 from functools import partial
 
+from django.db.models import Exists, OuterRef, QuerySet
+
 from ledger import audit
 from ledger.common import clock
 from ledger.common.redaction import hiding
@@ -16,14 +18,21 @@ from runs.engine.invocation import completed
 from runs.lifecycle import status
 from runs.lifecycle.locking import locked
 from runs.models import Run
-from runs.registry import catalog
+from runs.registry import catalog, serving
 from runs.telemetry.hooks import observed_lookup
+
+
+def due() -> QuerySet[Effect]:
+    """Those that this worker does, the oldest first."""
+    ours = Run.objects.filter(serving.lookups(), ledger=OuterRef("ledger"))
+    return Effect.objects.lookup_due().filter(Exists(ours)).order_by("lookup_due_at")
 
 
 @hiding()
 def look_up_next(worker: str) -> bool:
     """Do one lookup that is due. Returns whether there was one."""
-    effect = Effect.objects.lookup_due().order_by("lookup_due_at").first()
+    # The plain query first: each drain ends here, and seldom is anything due.
+    effect = due().first() if Effect.objects.lookup_due().exists() else None
     if effect is None:
         return False
     with suppress(Refused):  # reported below, as code that is not loaded

@@ -14,6 +14,7 @@ from celery import Celery, signals
 
 from ledger.common.settings import conf
 from runs.engine.calls.effect import evidence
+from runs.registry import serving
 from runs.system import liveness, wakeup
 from runs.system.process import Process
 from runs.worker.loop import Sweeper
@@ -43,6 +44,7 @@ def prepare(instance: Any, **_: Any) -> None:
     _Pool.takes_part = conf.use_celery and _consumes_our_task(instance.app)
     _Pool.size = instance.concurrency
     _Pool.closing = mmap.mmap(-1, 1)
+    serving.serve()
     if not _Pool.takes_part:
         log.info("This worker does not consume %s, so it leaves runs alone.", wakeup.TASK)
 

@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NoReturn
 
 from celery import current_app
@@ -14,7 +14,7 @@ from django.db import connections
 
 from ledger.common.settings import conf
 from runs.notices import channels
-from runs.registry import catalog
+from runs.registry import catalog, serving
 from runs.system import liveness, wakeup
 from runs.system.process import Process
 from runs.worker import celery_hooks
@@ -25,10 +25,15 @@ ORPHAN_SECONDS = 3
 
 
 def serve(
-    concurrency: int, *, until_idle: bool = False, ready: Callable[[str], None] = lambda name: None
+    concurrency: int,
+    *,
+    queues: Iterable[str] = (),
+    until_idle: bool = False,
+    ready: Callable[[str], None] = lambda name: None,
 ) -> NoReturn:
     """Work until told to stop, or until idle. Each run is handed back at its next checkpoint."""
     catalog.load()
+    serving.serve(queues)
     channels.require_usable()
     Process.slots = concurrency
     if not conf.standalone:

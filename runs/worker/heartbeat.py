@@ -16,6 +16,7 @@ from runs.engine.calls.effect import evidence
 from runs.engine.passes import Pass
 from runs.models import Run
 from runs.models.states import State
+from runs.registry import serving
 from runs.system import connections, disk, event_loops
 from runs.system.process import Process
 from runs.system.watchdog import watched
@@ -85,7 +86,7 @@ def _slice_is_over(execution: Pass) -> bool:
     replay = execution.live_since - execution.began
     if working < max(conf.slice_seconds, SLICE_TO_REPLAY * replay):
         return False
-    waiting = Run.objects.filter(
+    waiting = Run.objects.filter(serving.runs()).filter(
         state=State.QUEUED, priority__gte=execution.run.priority, changed_at__lt=clock.after(-2)
     )
     due = Blocker.objects.of(execution.run).reached().filter(wake_at__lte=clock.now())

@@ -11,16 +11,16 @@ from django.db import Error, connection
 
 from ledger.common import clock
 from ledger.common.settings import conf
-from ledger.models import Effect
 from runs.engine import lease
 from runs.engine.calls.effect import evidence
 from runs.engine.executor import execute
 from runs.engine.passes import Pass
 from runs.lifecycle import admission
+from runs.registry.serving import Serving
 from runs.system import connections, disk, lifeline, liveness, wakeup
 from runs.system.process import Process
 from runs.system.watchdog import watched
-from runs.worker import auto_resume, background_lookups, heartbeat, sweep
+from runs.worker import auto_resume, background_lookups, fleet, heartbeat, sweep
 from runs.worker.slots import slots
 
 log = logging.getLogger(__name__)
@@ -108,7 +108,7 @@ class Sweeper(threading.Thread):
             lease.hand_back_held_up()
         lifeline.hold(liveness.worker_name(), heartbeat.interval())
         if time.monotonic() - self._announced_at >= heartbeat.interval():
-            liveness.announce(liveness.worker_name(), slots=Process.slots or 1)
+            fleet.announce()
             self._announced_at = time.monotonic()
         if sweep.sweep():
             self._feed()
@@ -131,14 +131,15 @@ class Sweeper(threading.Thread):
             self._unserved_since = 0.0
             return
         waiting = list(admission.claimable().values_list("changed_at", flat=True)[:free])
-        lookups = Effect.objects.lookup_due().values_list("lookup_due_at", flat=True)
+        lookups = background_lookups.due().values_list("lookup_due_at", flat=True)
         waiting += filter(None, lookups[: free - len(waiting)])
         if not waiting:
             self._unserved_since = 0.0
             return
         self._unserved_since = self._unserved_since or now
         late = min(waiting) < clock.after(-OVERDUE_SECONDS)
-        if late and now - self._unserved_since >= OVERDUE_SECONDS:
+        # In a mixed fleet, the broker may give a message to a worker that cannot take the run.
+        if Serving.is_mixed or (late and now - self._unserved_since >= OVERDUE_SECONDS):
             for _ in waiting:
                 drain_on_thread()
         else:

@@ -28,10 +28,11 @@ from runs.models.states import MOVING, State
 from runs.notices import delivery
 from runs.reconciliation import jobs as reconciliations
 from runs.recovery import decisions
+from runs.registry import serving
 from runs.schedules import scheduler
 from runs.search import run_text
 from runs.system import liveness
-from runs.worker import auto_resume, lost_senders
+from runs.worker import auto_resume, background_lookups, fleet, lost_senders
 
 log = logging.getLogger(__name__)
 
@@ -93,21 +94,25 @@ def anything_due() -> bool:
     """One cheap look, which spares an idle worker the queries of most rounds."""
     run, effect = Run._meta.db_table, Effect._meta.db_table
     now = connection.ops.adapt_datetimefield_value(clock.now())
+    names = serving.workflows() or [""]
+    ours = f"rolling_back OR workflow IN ({', '.join(['%s'] * len(names))})"
     with connection.cursor() as cursor:
         cursor.execute(
-            f"SELECT EXISTS (SELECT 1 FROM {run} WHERE state = 'queued') "  # noqa: S608
+            f"SELECT EXISTS (SELECT 1 FROM {run} WHERE state = 'queued' AND ({ours})) "  # noqa: S608
             f"OR (SELECT min(due_at) FROM {run} WHERE due_at IS NOT NULL) <= %s "
             f"OR (SELECT min(lookup_due_at) FROM {effect} WHERE lookup_due_at IS NOT NULL) <= %s",
-            [now, now],
+            [*names, now, now],
         )
         return bool(cursor.fetchone()[0])
 
 
 def is_idle() -> bool:
-    due = Q(state__in=MOVING) | Q(due_at__lte=clock.now()) | Q(tell_parent=True)
+    """Runs that this worker does not take are none of its business."""
+    moving = Q(state__in=MOVING) | Q(due_at__lte=clock.now())
+    due = (moving & serving.runs()) | Q(tell_parent=True)
     return not (
         Run.objects.filter(due).exists()
-        or Effect.objects.lookup_due().exists()
+        or background_lookups.due().exists()
         or queue.due().exists()
         or reconciliations.under_way().exists()
     )
@@ -131,6 +136,7 @@ def take_back_lapsed_leases() -> None:
     for_each_locked(Run.objects.filter(lapsed, state=State.RUNNING), take_back)
 
 
+periodic(every=2)(fleet.survey)
 periodic(every=2)(lost_senders.look_again)
 
 

@@ -15,7 +15,16 @@ from ledger.common.settings import conf
 _STEADY_SECONDS = 10
 _MAX_PAUSE_SECONDS = 30
 # -P: a stray runs.py or celery.py in the working folder must not hide the real one.
-_COMMAND = (sys.executable, "-P", "-m", "runsconsole", "worker", "--with-parent", "--verbosity=0")
+_COMMAND = (
+    sys.executable,
+    "-P",
+    "-m",
+    "runsconsole",
+    "worker",
+    "--with-parent",
+    "--verbosity=0",
+    "--queue=*",
+)
 
 
 class Supervisor:

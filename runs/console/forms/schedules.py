@@ -24,9 +24,14 @@ class TimesForm(forms.Form):
         initial=timezone.get_current_timezone_name,
     )
     catch_up = forms.ChoiceField(
-        label="If times pass while no worker runs",
+        label="If times pass before it can fire",
         choices=Schedule.CatchUp.choices,
         initial=Schedule.CatchUp.LATEST,
+    )
+    overlap = forms.BooleanField(
+        label="Fire even while its last run is open",
+        required=False,
+        help_text="Otherwise it waits for that run to end.",
     )
     table: Timetable | None = None
 

@@ -14,8 +14,9 @@ from approvals.models import Role
 from runs.bulk import offers, receipt
 from runs.console.decorators import PageRequest, page
 from runs.console.redirects import back, refusal_as_message
-from runs.inbox import credential_renewal, groups
+from runs.inbox import credential_renewal, groups, not_starting
 from runs.lifecycle import ownership
+from runs.models import Schedule
 from runs.models.states import State
 from runs.recovery.actions import ACTIONS
 from runs.search.filters import ME, NOBODY, RunFilter
@@ -49,10 +50,17 @@ def inbox(request: PageRequest) -> HttpResponse:
         ],
         "groups": [_offered(request, group) for group in found.groups],
         "stats": [(state, counts.get(state, 0)) for state in _GOING],
+        "holdups": [] if wanted.owner else _holdups(request, wanted.workflow),
         "has_runs": everyones.exists(),
         "bulks": receipt.under_way(request.user),
     }
     return render(request, "runsconsole/inbox/inbox.html", context)
+
+
+def _holdups(request: PageRequest, workflow: str) -> list[not_starting.Holdup]:
+    visitor, only = request.visitor, {"workflow": workflow} if workflow else {}
+    schedules = visitor.limit(Schedule.objects.filter(**only))
+    return not_starting.holdups(visitor.runs().filter(**only), schedules, visitor.coverage)
 
 
 def _offered(

@@ -65,6 +65,7 @@ def run_page(request: PageRequest, run_id: UUID) -> HttpResponse:
         "result": None if run.rolling_back else values.fields_of(run.result),
         "facts": facts,
         "over": over,
+        "not_taken": request.visitor.coverage.gap_for(run),
         "standing": stands,
         "may_act": request.visitor.may(Role.OPERATOR, run.workflow),
         "operators": names_with_role(Role.OPERATOR, run.workflow),

@@ -24,7 +24,7 @@ from runs.console.presenters import values
 from runs.console.redirects import say_once
 from runs.models import Firing, Schedule
 from runs.registry import catalog, inputs
-from runs.schedules import scheduler, service
+from runs.schedules import overlap, scheduler, service
 from runs.schedules.timetable import MAX_COUNTED, Timetable
 from runs.serialization.plain import plain
 
@@ -55,6 +55,8 @@ def schedule(request: PageRequest, schedule_id: UUID) -> HttpResponse:
         "upcoming": service.upcoming(found, 5),
         "page": Paginator(firings.order_by("-due_at"), 25).get_page(request.GET.get("page")),
         "may_manage": request.visitor.may(Role.OPERATOR, found.workflow),
+        "waits_for": overlap.waits_for(found),
+        "not_taken": request.visitor.coverage.gap(found.workflow),
         "max_counted": MAX_COUNTED,
     }
     return render(request, "runsconsole/schedules/detail.html", context)

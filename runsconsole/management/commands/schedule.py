@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 from approvals import roles
 from ledger.errors import NotFound
 from runs.models import Schedule
-from runs.schedules import service
+from runs.schedules import overlap, service
 from runsconsole.terminal.command import ConsoleCommand, acting_user, add_user
 
 _ACTS = {
@@ -14,7 +14,7 @@ _ACTS = {
     "resume": (service.resume, "Resumed"),
     "remove": (service.remove, "Removed"),
 }
-_PLANNED = ("name", "workflow", "cron", "zone", "input", "goal", "auto", "catch_up")
+_PLANNED = ("name", "workflow", "cron", "zone", "input", "goal", "auto", "catch_up", "overlap")
 
 
 class Command(ConsoleCommand):
@@ -40,6 +40,7 @@ class Command(ConsoleCommand):
         plan.add_argument("--goal", default="")
         plan.add_argument("--auto", default="all", help="tier-1 actions: all, none, or a list")
         plan.add_argument("--catch-up", default="latest", choices=Schedule.CatchUp.values)
+        plan.add_argument("--overlap", action="store_true", help="fire while the last run is open")
 
     def handle(self, *args: Any, **options: Any) -> None:
         data, words = _do(options["verb"], options, acting_user(options))
@@ -70,11 +71,13 @@ def _set(plan: service.Plan, user: Any) -> Schedule:
 
 def _described(schedule: Schedule) -> dict[str, Any]:
     last, zone = schedule.firings.order_by("due_at").last(), ZoneInfo(schedule.zone)
+    waits_for = overlap.waits_for(schedule)
     return {
         **{each: getattr(schedule, each) for each in _PLANNED},
         "input": json.loads(schedule.input),
         "paused": schedule.next_at is None,
         "next": [due.astimezone(zone).isoformat() for due in service.upcoming(schedule, 3)],
+        "waits_for": waits_for and str(waits_for.pk),
         "last": last
         and {
             "due_at": last.due_at.astimezone(zone).isoformat(),
@@ -88,6 +91,8 @@ def _described(schedule: Schedule) -> dict[str, Any]:
 def _in_words(it: dict[str, Any]) -> str:
     lines = [f"{it['name']}: {it['workflow']} at {it['cron']} ({it['zone']})"]
     lines.append("  Paused." if it["paused"] else f"  Next: {', '.join(it['next'])}")
+    if it["waits_for"]:
+        lines.append(f"  It is due, and waits for the run {it['waits_for']} to end.")
     if last := it["last"]:
         outcome = f"did not start. {last['error']}" if last["error"] else f"run {last['run']}"
         lines.append(f"  Last: {last['due_at']}, {outcome}")

@@ -4,7 +4,7 @@ from typing import Any
 from ledger.common.settings import conf
 from ledger.common.text import counted
 from ledger.errors import Invalid
-from runs.registry import catalog
+from runs.registry import catalog, serving
 from runsconsole.terminal.command import ConsoleCommand
 
 
@@ -15,6 +15,13 @@ class Command(ConsoleCommand):
         add = parser.add_argument
         add("--until-idle", action="store_true", help="exit once no run is moving")
         add("--concurrency", metavar="N", type=int, help="runs it advances at once (default 8)")
+        add(
+            "--queue",
+            metavar="NAME",
+            action="append",
+            default=[],
+            help="a queue to serve, or '*' for all; may be repeated (default: default)",
+        )
         # For `up` and `demo`, which hold the other end of standard input.
         add("--with-parent", action="store_true", help=SUPPRESS)
 
@@ -30,10 +37,15 @@ class Command(ConsoleCommand):
             raise Invalid("The concurrency must be 1 or more.")
 
         def ready(name: str) -> None:
-            workflows = sorted(catalog.load())
+            workflows = sorted(catalog.load().keys() & serving.workflows())
             if options["verbosity"]:
                 self.answer(
-                    {"worker": name, "concurrency": concurrency, "workflows": workflows},
+                    {
+                        "worker": name,
+                        "concurrency": concurrency,
+                        "queues": list(serving.Serving.queues),
+                        "workflows": workflows,
+                    },
                     f"Worker {name} is ready, with {counted(len(workflows), 'workflow')} "
                     f"and room for {counted(concurrency, 'run')} at a time.",
                 )
@@ -41,4 +53,6 @@ class Command(ConsoleCommand):
         entry_point.leave_first_place()
         if options["with_parent"]:
             entry_point.stop_when_input_closes()
-        entry_point.serve(concurrency, until_idle=options["until_idle"], ready=ready)
+        entry_point.serve(
+            concurrency, queues=options["queue"], until_idle=options["until_idle"], ready=ready
+        )

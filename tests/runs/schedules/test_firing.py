@@ -1,5 +1,6 @@
 import io
 import json
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -13,6 +14,14 @@ from runs.models import Firing, Run, Schedule
 from runs.schedules import scheduler, service
 from runs.serialization.plain import readable
 from runs.testing import work
+from runs.worker import fleet
+from runsconsole import workflow
+from tests.runs.inbox.reading import words
+from tests.support.people import logged_in
+
+
+def inbox():
+    return words(logged_in("viewer", "report", "slow", uuid.uuid4().hex).get("/"))
 
 
 def hours():
@@ -63,7 +72,7 @@ def test_a_pause_is_not_made_up_for(plan, set_clock):
 
 @pytest.mark.both_databases
 def test_workers_that_sweep_at_once_start_each_run_once(plan, set_clock):
-    plan(catch_up="all")
+    plan(catch_up="all", overlap=True)
     set_clock("2030-01-07T17:10:00Z")
 
     def sweep(_):
@@ -94,7 +103,6 @@ def test_a_firing_that_is_cut_short_leaves_nothing_and_is_done_again(plan, set_c
     ("spoil", "cause"),
     [
         (lambda: RoleGrant.objects.all().delete(), "takes the operator role"),
-        (lambda: registry.pop("report"), "no workflow named 'report'"),
         (lambda: Schedule.objects.update(input='{"rows": 1}'), "does not fit report"),
     ],
 )
@@ -104,6 +112,44 @@ def test_a_firing_that_cannot_start_keeps_its_cause(plan, set_clock, spoil, caus
     set_clock("2030-01-07T06:00:01Z")
     assert (hours(), Schedule.objects.get().next_at.hour) == ([], 7)
     assert cause in Firing.objects.get().error
+    assert cause in inbox().partition("The schedule hourly did not start its run")[2]
+
+
+def test_a_schedule_waits_for_a_worker_that_has_its_workflow(plan, set_clock):
+    plan()
+    code = registry.pop("report")
+    set_clock("2030-01-07T06:00:01Z")
+    assert (hours(), Firing.objects.count()) == ([], 0)
+    fleet.announce()
+    assert "No living worker has the workflow report" in inbox()
+
+    registry["report"] = code
+    assert hours() == ["06:00"]
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize("goes_on_as", ["itself", "a restart", "a next turn"])
+def test_a_schedule_waits_for_its_last_run_and_says_so(plan, set_clock, engine, goes_on_as):
+    @workflow("slow")
+    def slow(run, turn: int = 0):
+        if goes_on_as == "a next turn" and turn < 2:
+            run.continue_as_new(turn=turn + 1)
+        run.wait_any("Wait", "go")
+
+    plan(workflow="slow")
+    set_clock("2030-01-07T06:00:01Z")
+    work()
+    if goes_on_as == "a restart":
+        engine.recover(Run.objects.get(), "restart")
+    set_clock("2030-01-07T08:00:01Z")
+    work()
+    assert Firing.objects.count() == 1
+    assert "The schedule hourly waits for its last run" in inbox()
+
+    engine.recover(Run.objects.get(ended_at=None), "terminate")
+    work()
+    assert (Firing.objects.count(), Firing.objects.latest("due_at").missed) == (2, 1)
+    assert "The schedule" not in inbox()
 
 
 def test_an_input_that_does_not_fit_is_refused_at_once(plan):
