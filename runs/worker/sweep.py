@@ -18,6 +18,7 @@ from runs.authoring import credentials
 from runs.bulk import queue
 from runs.engine import lease
 from runs.engine.calls import children
+from runs.engine.calls.effect import throttle
 from runs.lifecycle import admission, status
 from runs.lifecycle.locking import for_update
 from runs.maintenance import retention, shared_writes
@@ -182,6 +183,18 @@ def end_overdue_runs() -> None:
 @periodic(every=2)
 def call_up_runs_whose_turn_has_come() -> None:
     for_each_locked(admission.first_in_line(), admission.call_up)
+
+
+@periodic(every=1)
+def call_up_runs_whose_rate_allows() -> None:
+    """A rate was raised, or runs that were ahead have ended."""
+
+    def call_up(run: Run) -> None:
+        if early.of(run).update(wake_at=clock.now()):
+            status.recompute(run, audit.ENGINE, "Its turn has come.")
+
+    early = throttle.early_turns(within=2)
+    for_each_locked(Run.objects.filter(ledger__in=early.values("ledger")), call_up)
 
 
 periodic(every=0.5)(queue.work_in_background)
