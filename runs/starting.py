@@ -59,6 +59,7 @@ def start(
     if abs(priority) > MAX_PRIORITY:
         raise Invalid(f"A priority lies between -{MAX_PRIORITY} and {MAX_PRIORITY}.")
     allowed = auto_actions(auto)
+    clock.sync()  # Its deadline and its place in line must not depend on this host's clock.
     stored = inputs.store(workflow, {} if given is None else given)
     asked = [workflow.name, tagged.loads(stored)] if key else None
     if key and (earlier := _started_with(key, asked)):

@@ -95,6 +95,7 @@ def running() -> list[str]:
 
 def living() -> set[str]:
     """The workers that have reported within a lease, less those whose lock or lifeline is gone."""
+    clock.sync()
     # With the last worker gone, nobody is left to write its death down.
     names = Worker.alive().filter(lifeline.is_not_closed()).values_list("name", flat=True)
     return {name for name in names if not lock_files.proves_death(name)}

@@ -17,6 +17,7 @@ from runs.engine.calls import approval_gate, assume
 from runs.engine.calls.effect import resend_rules
 from runs.engine.calls.effect.write import Write, argument_terms, policy_of, repeat_digest
 from runs.engine.invocation import completed
+from runs.models import Run
 from runs.models.causes import Cause
 from runs.serialization import spellings
 from runs.serialization.plain import row_contents
@@ -53,11 +54,19 @@ def may_resend(write: Write, effect: Effect) -> bool:
         return True
     if effect.attempts[-1].get("set_aside"):
         return True
-    if last["started"] < call.execution.run.created_at.timestamp():
-        return True  # made before a restart, which is a person's word to try again
+    if effect.inherited and _was_last_tried_before_the_restart(write, effect):
+        return True  # A restart is a person's word to try again.
     if call.prior and call.prior.cause in (Cause.APPROVAL, Cause.CREDENTIAL, Cause.PARENT):
         return True  # it had stopped for something that it now has, not for a failure
     return last["outcome"] != Outcome.REJECTED and has_tries_left(write, effect)
+
+
+def _was_last_tried_before_the_restart(write: Write, effect: Effect) -> bool:
+    execution = write.call.execution
+    before = Run.objects.filter(pk=execution.run.restart_of_id).values("ledger")
+    rows = Effect.objects.filter(ledger__in=before).with_key(effect.key)
+    then = execution.writer.unfenced(rows.values_list("attempts", flat=True).first) or []
+    return len(resend_rules.made(then)) == len(resend_rules.made(effect.attempts))
 
 
 def keeps_key(write: Write, effect: Effect) -> bool:
