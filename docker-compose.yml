@@ -17,11 +17,11 @@ x-console: &console
     RUNSCONSOLE_URL: ${RUNSCONSOLE_URL:?set it in .env}
     RUNSCONSOLE_WORKFLOWS: ${RUNSCONSOLE_WORKFLOWS:-}
     RUNSCONSOLE_HOME: /data
-    RUNSCONSOLE_SHUTDOWN_SECONDS: "60"
-    DATABASE_URL: postgres://runsconsole:${POSTGRES_PASSWORD:?set it in .env}@postgres:5432/runsconsole
-    REDIS_URL: redis://redis:6379/0
-  # Longer than RUNSCONSOLE_SHUTDOWN_SECONDS, so that a call under way can return.
-  stop_grace_period: 75s
+    RUNSCONSOLE_SHUTDOWN_SECONDS: ${RUNSCONSOLE_SHUTDOWN_SECONDS:-60}
+    DATABASE_URL: ${DATABASE_URL:-postgres://runsconsole:${POSTGRES_PASSWORD}@postgres:5432/runsconsole}
+    REDIS_URL: ${REDIS_URL:-redis://redis:6379/0}
+  # 15 seconds more than RUNSCONSOLE_SHUTDOWN_SECONDS, so that a call under way can return.
+  stop_grace_period: ${RUNSCONSOLE_SHUTDOWN_SECONDS:-60}s15s
   working_dir: /workflows
   volumes:
     # Shared: it holds uploads, credentials, and the locks that prove a worker's death.

@@ -55,6 +55,19 @@ def test_no_secret_has_a_default(config, name):
     assert name in done.stderr
 
 
+def test_a_setting_in_the_env_file_is_used(config):
+    own = {
+        "RUNSCONSOLE_SHUTDOWN_SECONDS": "300",
+        "RUNSCONSOLE_LEASE_SECONDS": "20",
+        "DATABASE_URL": "postgres://runs@db.example.com/runs",
+        "REDIS_URL": "redis://cache.example.com/2",
+    }
+    worker = json.loads(config(GIVEN | own).stdout)["services"]["worker"]
+
+    assert own.items() <= worker["environment"].items()
+    assert worker["stop_grace_period"] == "5m15s"
+
+
 def test_the_build_context_holds_all_that_the_wheel_is_made_of():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     needed = project["tool"]["hatch"]["build"]["targets"]["wheel"]["only-include"]
