@@ -1,10 +1,17 @@
 """Tells a worker that something is due. The sweep finds whatever a lost message was for."""
 
+import atexit
 import logging
 import math
+import os
+import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from queue import Full, Queue
+from typing import Any
 
 from celery import current_app
 
@@ -13,10 +20,11 @@ from ledger.common.settings import conf
 log = logging.getLogger(__name__)
 
 TASK = "runsconsole.advance"
-# After a failure, requests do not each wait for a broker that is down.
+# After a failure, a broker that is down is left alone for a while.
 _QUIET_SECONDS = 5.0
 # A worker that answers goes on until nothing is queued, so a burst needs only its first messages.
 _BURST, _BURST_SECONDS = 8, 0.1
+_AT_EXIT_SECONDS = 0.5
 
 
 class _State:
@@ -51,8 +59,32 @@ def _send() -> None:
     if now < _State.quiet_until or now - _State.sent_at[0] < _BURST_SECONDS:
         return
     _State.sent_at.append(now)
-    try:
-        current_app.send_task(TASK, retry=False, ignore_result=True)
-    except Exception as error:
-        _State.quiet_until = time.monotonic() + _QUIET_SECONDS
-        log.warning("The broker cannot be reached (%s); runs go on through the sweep.", error)
+    with suppress(Full):
+        _outbox(os.getpid()).put_nowait(current_app.send_task)
+
+
+@cache
+def _outbox(pid: int) -> "Queue[Callable[..., Any]]":
+    """A thread sends the messages, so a broker that hangs holds up no start and no sweep. A
+    project's Celery app need have no time limit on its sockets."""
+    outbox: Queue[Callable[..., Any]] = Queue(_BURST)
+
+    def send_forever() -> None:
+        while True:
+            send = outbox.get()
+            try:
+                if time.monotonic() >= _State.quiet_until:
+                    send(TASK, retry=False, ignore_result=True)
+            except Exception as error:
+                _State.quiet_until = time.monotonic() + _QUIET_SECONDS
+                log.warning("The broker cannot be reached (%s); the sweep finds the runs.", error)
+            outbox.task_done()
+
+    @atexit.register
+    def finish() -> None:
+        limit = time.monotonic() + _AT_EXIT_SECONDS
+        while os.getpid() == pid and outbox.unfinished_tasks and time.monotonic() < limit:
+            time.sleep(0.005)
+
+    threading.Thread(target=send_forever, name="runsconsole-wakeup", daemon=True).start()
+    return outbox

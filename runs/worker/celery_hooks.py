@@ -19,10 +19,12 @@ from runs.system import liveness, wakeup
 from runs.system.process import Process
 from runs.worker.loop import Sweeper
 from runs.worker.slots import slots
+from runs.worker.standby import Standby
 
 log = logging.getLogger(__name__)
 
 SLOWEST_SWEEP_SECONDS = 1.0
+STANDBY_CHECK_SECONDS = 10.0
 
 
 class _Pool:
@@ -30,6 +32,7 @@ class _Pool:
 
     takes_part = True
     size = 1
+    standby: Standby | None = None
     # Shared with the children, whom Celery does not tell of a warm shutdown.
     closing: mmap.mmap | None = None
 
@@ -56,18 +59,27 @@ def _consumes_our_task(app: Celery) -> bool:
 
 @signals.worker_process_init.connect
 def start_in_child(**_: Any) -> None:
+    _Pool.standby = None  # It is the parent's.
     if _Pool.takes_part and Process.slots is None:
         Process.slots = 1
         # Between them, the children sweep about as often as one worker would.
         pause = conf.sweep_seconds
-        Sweeper(pause=max(pause, min(pause * _Pool.size, SLOWEST_SWEEP_SECONDS))).start()
+        Sweeper(
+            pause=max(pause, min(pause * _Pool.size, SLOWEST_SWEEP_SECONDS)), executes=False
+        ).start()
         threading.Thread(target=_stop_with_parent, name="runsconsole-stop", daemon=True).start()
 
 
 @signals.worker_ready.connect
-def start_in_thread_pool(sender: Any, **_: Any) -> None:
+def start_in_parent(sender: Any, **_: Any) -> None:
     forks = type(sender.pool).__module__ == "celery.concurrency.prefork"
-    if _Pool.takes_part and Process.slots is None and not forks:
+    if not _Pool.takes_part or Process.slots is not None:
+        return
+    if forks:
+        _Pool.standby = Standby(_Pool.size)
+        _Pool.standby.keep_running()
+        sender.timer.call_repeatedly(STANDBY_CHECK_SECONDS, _Pool.standby.keep_running)
+    else:
         Process.slots = _Pool.size
         Sweeper().start()
 
@@ -76,6 +88,8 @@ def start_in_thread_pool(sender: Any, **_: Any) -> None:
 def hand_runs_back(**_: Any) -> None:
     if _Pool.closing is not None:
         _Pool.closing[0] = 1
+    if _Pool.standby:
+        _Pool.standby.stop()
     slots.stop()
 
 
@@ -92,6 +106,8 @@ def finish(**_: Any) -> None:
     let_calls_finish()
     if Process.slots and is_hosted():
         liveness.announce_exit(at_once=False)
+    elif _Pool.standby:
+        _Pool.standby.wait()
 
 
 def let_calls_finish() -> None:

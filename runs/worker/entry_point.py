@@ -61,6 +61,17 @@ def _serve_without_celery(until_idle: bool, ready: Callable[[str], None]) -> NoR
     _exit_once_stopped()
 
 
+def stand_by(concurrency: int) -> NoReturn:
+    """Beside a project's prefork pool: take only the runs that its processes leave waiting."""
+    _handle_signals()
+    stop_when_input_closes()
+    serving.serve()
+    Process.slots = concurrency
+    wakeup.deliver_to(lambda: None)  # The pool's own sweeps ask the broker.
+    Sweeper().start()
+    _exit_once_stopped()
+
+
 def leave_first_place() -> None:
     """A container's first process cannot be killed by its own timer, so go on in a child of it."""
     if os.getpid() != 1:
@@ -87,6 +98,7 @@ def stop_when_input_closes() -> None:
             pass
         Process.stopping = True
         time.sleep(ORPHAN_SECONDS)
+        liveness.announce_exit(at_once=True)
         os._exit(1)
 
     threading.Thread(target=watch, name="runsconsole-parent", daemon=True).start()

@@ -75,9 +75,17 @@ def _advance_one() -> bool:
 
 
 class Sweeper(threading.Thread):
-    def __init__(self, when_idle: Callable[[], None] | None = None, pause: float = 0.0) -> None:
+    """With `executes` off it starts no pass itself, and leaves them all to the broker."""
+
+    def __init__(
+        self,
+        when_idle: Callable[[], None] | None = None,
+        pause: float = 0.0,
+        *,
+        executes: bool = True,
+    ) -> None:
         super().__init__(name="runsconsole-sweep", daemon=True)
-        self.when_idle = when_idle
+        self.when_idle, self.executes = when_idle, executes
         self.pause = pause or conf.sweep_seconds
         self._announced_at = self._unserved_since = 0.0
         self._trying = threading.Thread()
@@ -114,7 +122,8 @@ class Sweeper(threading.Thread):
             self._feed()
         else:
             self._unserved_since = 0.0
-        if auto_resume.has_untried(liveness.worker_name()) and not self._trying.is_alive():
+        untried = self.executes and auto_resume.has_untried(liveness.worker_name())
+        if untried and not self._trying.is_alive():
             # Not through the broker, which may hand the work to a worker with other code.
             self._trying = threading.Thread(target=_drain_and_close, daemon=True)
             self._trying.start()
@@ -138,8 +147,9 @@ class Sweeper(threading.Thread):
             return
         self._unserved_since = self._unserved_since or now
         late = min(waiting) < clock.after(-OVERDUE_SECONDS)
+        late = late and now - self._unserved_since >= OVERDUE_SECONDS
         # In a mixed fleet, the broker may give a message to a worker that cannot take the run.
-        if Serving.is_mixed or (late and now - self._unserved_since >= OVERDUE_SECONDS):
+        if self.executes and (late or Serving.is_mixed):
             for _ in waiting:
                 drain_on_thread()
         else:

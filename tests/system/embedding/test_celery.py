@@ -22,6 +22,13 @@ CELERY = """
     @app.task
     def touch(name):
         open(name, "w").close()
+
+    @app.task(time_limit=5, soft_time_limit=600)
+    def overrun():
+        import time
+
+        open("overrunning", "w").close()
+        time.sleep(600)
 """
 WORKFLOWS = """
     import os
@@ -50,6 +57,10 @@ WORKFLOWS = """
         run.sleep("A timer, which only a sweep can end", 0.2)
         run.step("Outlast the project's time limit", time.sleep, 2)
         run.step("Send a task of the project's", lambda: touch.delay("touched").id)
+
+    @workflow("nap")
+    def nap(run):
+        run.sleep("A timer", 0.2)
 
     @workflow("endless")
     def endless(run):
@@ -103,7 +114,7 @@ def test_prefork_executes_sweeps_survives_a_killed_child_and_hands_runs_back(hos
     posts = start(host, "posts", url=receiver.url)
     gate.wait()
     (child,) = (write.body for write in receiver.writes)
-    assert os.getpgid(child) == worker.pid != child
+    assert child != worker.pid
     os.kill(child, signal.SIGKILL)
     gate.release()
     wait_until(lambda: state(host, posts) == "recovered", 120)
@@ -133,3 +144,39 @@ def test_a_worker_of_another_queue_leaves_runs_to_ours_which_leaves_tasks_alone(
     wait_until(lambda: state(host, slow) == "completed", 120)
     stop(ours)
     assert not (host.folder / "touched").exists()
+
+
+def test_a_task_that_is_killed_for_overrunning_takes_no_run_with_it(host, receiver):
+    worker, gate = celery_worker(host, "-c1"), receiver.hold_after_commit()
+    # Several, so that the pool's one process is never free for the run.
+    host.manage(
+        "shell", "-c", "from mysite.celery import overrun as t; [t.delay() for _ in '1234']"
+    )
+    wait_until((host.folder / "overrunning").exists, 120)
+    posts = start(host, "posts", url=receiver.url)
+    gate.wait()
+
+    kills = worker.log.read_text().count("Hard time limit")
+    wait_until(lambda: worker.log.read_text().count("Hard time limit") > kills, 120)
+    gate.release()
+
+    wait_until(lambda: state(host, posts) in ("completed", "recovered"), 120)
+    assert (state(host, posts), len(receiver.writes)) == ("completed", 1)
+    (standby,) = (write.body for write in receiver.writes)
+    os.killpg(worker.pid, signal.SIGKILL)
+    gone = "SELECT dead_at FROM runsconsole_worker WHERE pid = %s"
+    wait_until(lambda: host.query(gone, [standby])[0][0], 60)
+
+
+def test_starts_and_timers_go_on_while_the_broker_is_frozen(host, redis):
+    redis.create_database()
+    worker = celery_worker(host, "--pool=threads")
+    wait_until(lambda: "ready." in worker.log.read_text(), 120)
+
+    redis.process.send_signal(signal.SIGSTOP)
+    try:
+        nap = host.manage("runsconsole", "start", "nap", timeout=60).stdout.strip()
+        wait_until(lambda: state(host, nap) == "completed", 60)
+    finally:
+        redis.process.send_signal(signal.SIGCONT)
+    stop(worker)

@@ -139,3 +139,12 @@ def test_accounts_stay_the_projects_and_a_second_factor_follows_its_login(host, 
 
     assert asked.url.path == f"{PREFIX}me/code/"
     assert submit(visitor, asked, code=phone.at(int(time.time()) + 30)).url.path == PREFIX
+
+
+def test_the_manual_warns_that_django_takes_the_driver_that_the_package_brings():
+    from django.db.backends.postgresql import psycopg_any
+
+    from tests.system.embedding.host import MANUAL
+
+    assert psycopg_any.is_psycopg3
+    assert "If your project uses psycopg2, this changes its driver" in MANUAL.read_text()
