@@ -24,7 +24,7 @@ x-console: &console
   stop_grace_period: ${RUNSCONSOLE_SHUTDOWN_SECONDS:-60}s15s
   working_dir: /workflows
   volumes:
-    # Shared: it holds uploads, credentials, and the locks that prove a worker's death.
+    # Workers need not share it. Those that do learn of each other's death at once.
     - data:/data
     - backups:/backups
     - ./workflows:/workflows:ro

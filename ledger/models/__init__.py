@@ -5,6 +5,7 @@ from ledger.models.audit import AdminEvent, AdminTrail, AuditEvent, PrunedEvent
 from ledger.models.blocker import Blocker
 from ledger.models.budget import Budget
 from ledger.models.checkpoint import Checkpoint
+from ledger.models.credential import Credential
 from ledger.models.effect import Effect
 from ledger.models.item import Batch, Item
 from ledger.models.once import OnceName, Restore
@@ -23,6 +24,7 @@ __all__ = [
     "Blocker",
     "Budget",
     "Checkpoint",
+    "Credential",
     "Effect",
     "Item",
     "Ledger",

@@ -15,8 +15,8 @@ from django.views.decorators.debug import sensitive_variables
 
 from approvals import second_factor
 from approvals.models import SecondFactor
+from ledger.common import encryption
 from runs.access import totp
-from runs.serialization import encryption
 
 _PASSED, _OFFERED = "runsconsole_second_factor", "runsconsole_offered_secret"
 

@@ -15,12 +15,11 @@ from approvals import second_factor
 from approvals.models import AccessPolicy, SecondFactor
 from ledger import transactions
 from ledger.admin_events import Kind, record
-from ledger.common import clock
+from ledger.common import clock, encryption
 from ledger.common.settings import conf
 from ledger.common.text import counted
 from ledger.errors import Invalid, NotAllowed, Refused
 from runs.access import admins
-from runs.serialization import encryption
 
 STEP_SECONDS = 30
 LONGEST_LOCK = 86_400

@@ -1,24 +1,23 @@
-"""Where credentials come from. Their values stay outside the database.
+"""Where credentials come from.
 
-In order: the function named by RUNSCONSOLE_CREDENTIAL_READER, the file credentials/NAME in the
-data folder, and the environment variable RUNSCONSOLE_CREDENTIAL_<NAME>.
+In order: the function named by RUNSCONSOLE_CREDENTIAL_READER, the value that a person entered, the
+file credentials/NAME in the data folder, and the variable RUNSCONSOLE_CREDENTIAL_<NAME>.
 """
 
 import json
 import os
 import re
-import tempfile
 from datetime import UTC, datetime
-from pathlib import Path
 
 from django.utils.crypto import salted_hmac
 from django.utils.module_loading import import_string
 
 from ledger.common import clock
-from ledger.common.folders import make_private
+from ledger.common.encryption import Unopenable
 from ledger.common.settings import conf
 from ledger.common.text import remember_secret
 from ledger.errors import Invalid
+from runs.authoring import credential_store as store
 from runs.authoring.errors import CredentialUnavailable
 
 _SALT = "runs.credentials"  # Blockers store fingerprints, so this never changes.
@@ -46,29 +45,38 @@ def fingerprint(name: str) -> str:
 
 
 def put(name: str, value: str, expires_at: datetime | None = None) -> None:
-    """Keep a credential in the data folder, readable by this user alone."""
-    path = _path(name)
+    """Keep a credential in the database, encrypted."""
+    _check(name)
     if not 0 < len(value) <= MAX_BYTES:
         raise Invalid(f"A credential's value has 1 to {MAX_BYTES:,} characters.")
     remember_secret(name, value)
-    make_private(conf.home)
-    make_private(path.parent)
-    expiry = expires_at and expires_at.astimezone(UTC).isoformat()
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=".", delete=False) as file:
-        json.dump({"value": value, "expires_at": expiry}, file)
-    Path(file.name).replace(path)
+    store.save(name, value, expires_at)
 
 
-def _path(name: str) -> Path:
+def _check(name: str) -> None:
     if not _NAME.fullmatch(name):
         raise Invalid("A credential's name has up to 100 letters, digits, spaces and ._-")
-    return conf.home / "credentials" / name
 
 
 def _find(name: str) -> tuple[str, datetime | None]:
-    path = _path(name)
+    _check(name)
     if (reader := conf.credential_reader) and (value := import_string(reader)(name)):
         return value, None
+    try:
+        return store.find(name) or _on_this_host(name)
+    except CredentialUnavailable:
+        raise
+    except Unopenable as error:
+        raise CredentialUnavailable(name, f"The credential {name} is closed: {error}.") from None
+    except Exception as error:  # No database: before `migrate`, say, or in a unit test.
+        if (found := _on_this_host(name))[0]:
+            return found
+        why = f"The credential {name} cannot be read from the database: {type(error).__name__}."
+        raise CredentialUnavailable(name, why) from None
+
+
+def _on_this_host(name: str) -> tuple[str, datetime | None]:
+    path = conf.home / "credentials" / name
     try:
         text = path.read_text(encoding="utf-8").strip()
     except FileNotFoundError:

@@ -12,7 +12,7 @@ class Secret:
     name: str
 
     def reveal(self) -> str:
-        """Read the credential's value afresh."""
+        """Read the credential's value. A renewal shows within a second."""
         from runs.authoring import credentials
 
         return credentials.read(self.name)

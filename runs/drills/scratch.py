@@ -8,16 +8,16 @@ from typing import Any
 
 from asgiref.local import Local
 from django.apps import apps
-from django.db import DEFAULT_DB_ALIAS, connection, connections, transaction
+from django.db import DEFAULT_DB_ALIAS, Error, connection, connections, transaction
 from django.test.utils import override_settings
 
 from ledger.common import clock
-from ledger.models import OnceName
+from ledger.models import Credential, OnceName
 from runs.system import liveness
 from runs.worker import sweep
 
 _OURS = "runsconsole_"
-_KEPT = ("runsconsole_role", "runsconsole_once_name")
+_KEPT = ("runsconsole_role", "runsconsole_once_name", "runsconsole_credential")
 _MOVE_RUNS = (
     sweep.take_back_lapsed_leases,
     sweep.queue_due_runs,
@@ -64,15 +64,27 @@ def scratch_database(folder: Path) -> Iterator[None]:
     config = {"ENGINE": "django.db.backends.sqlite3", "NAME": str(folder / "scratch.sqlite3")}
     unflushed = {"OPTIONS": options, "DISPOSABLE": True}
     scratch = handler.configure_settings({DEFAULT_DB_ALIAS: config | unflushed})
+    entered = _entered_credentials()
     before = handler.settings, handler._connections
     # A new store of connections, as other threads, such as the heartbeat, keep theirs open.
     handler.settings, handler._connections = before[0] | scratch, Local(thread_critical=True)
     try:
         _create_tables()
+        Credential.objects.bulk_create(entered)
         yield
     finally:
         connections.close_all()
         handler.settings, handler._connections = before
+
+
+def _entered_credentials() -> list[Credential]:
+    """A drill needs no database of the project's, and must not make one."""
+    if connection.vendor == "sqlite" and not Path(connection.settings_dict["NAME"]).exists():
+        return []
+    try:
+        return list(Credential.objects.all())
+    except Error:
+        return []
 
 
 def _create_tables() -> None:

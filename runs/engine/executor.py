@@ -14,6 +14,7 @@ from ledger.common.text import counted
 from ledger.errors import Refused
 from ledger.models import Artifact, Blocker, Item
 from ledger.models.item import LEFT_OUT
+from runs.authoring import credential_store
 from runs.authoring.effects import in_workflow
 from runs.engine import lease, rollback
 from runs.engine.call import Call
@@ -42,7 +43,7 @@ from runs.models.states import State
 from runs.registry import catalog, inputs
 from runs.serialization import digests, row_changes
 from runs.serialization.codec import codec_of
-from runs.system import disk
+from runs.system import disk, uploads
 from runs.system.watchdog import watched
 from runs.telemetry.hooks import observed_pass, pass_ended
 
@@ -51,6 +52,7 @@ log = logging.getLogger(__name__)
 
 def execute(execution: Pass) -> Run | None:
     """Returns the run as the pass left it, unless the pass lost it."""
+    credential_store.forget()
     with observed_pass(execution.run), execution.progress.listening():
         return _execute(execution)
 
@@ -121,11 +123,12 @@ def _call_workflow(root: Scope) -> str:
     execution, run = root.execution, root.execution.run
     try:
         digests.require(run.digest_key)
+        moved = uploads.fetch(run.input, execution.writer.unfenced)
         if run.rolling_back:
             catalog.load()
             return rollback.roll_back(root, Definitions(run, play))
         execution.workflow = workflow = catalog.find(run.workflow)
-        given = inputs.load(workflow, run.input)
+        given = uploads.at_their_places(inputs.load(workflow, run.input), moved)
     except Refused as error:
         raise Call(root, "", run.workflow, "").stop(Cause.ERROR, str(error)) from None
     unchanged = run.edition == edition_mark(workflow, run.fence - 1)

@@ -37,10 +37,7 @@ def renew(user: Any, name: str, value: str, back: str = "") -> Bulk:
         about |= {"cause": Cause.CREDENTIAL, "subject": name}
         bulk = selections.of_runs(user, "resume", first, selection, **about)
         bulk.entries.update(state=BulkEntry.State.QUEUED, tier=1)
-        try:
-            credentials.put(name, value.strip())
-        except OSError as error:
-            raise Refused(f"The data folder did not take it: {error.strerror}.") from None
+        credentials.put(name, value.strip())
     return bulk
 
 

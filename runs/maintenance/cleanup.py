@@ -1,7 +1,6 @@
 """Deletes the uploads and the records of workers that nothing needs any more."""
 
 import logging
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,31 +11,37 @@ from django.db.models import Q
 
 from approvals.models import Approval
 from ledger.common.chunks import chunks
+from ledger.common.encryption import Unopenable
 from ledger.common.settings import conf
 from ledger.models import Effect
-from runs.models import Run, Schedule, Worker
-from runs.serialization.encryption import Unopenable
+from runs.models import Run, Schedule, UploadPart, Worker
 from runs.serialization.plain import readable
+from runs.system import uploads
 
 log = logging.getLogger(__name__)
 
-_FOLDER = re.compile(r"uploads[/\\]+([0-9a-f]{32})")
-
 
 def prune_uploads(cutoff: datetime, gone: set[UUID], *, dry_run: bool) -> int:
-    old = {}
-    for folder in (conf.home / "uploads").glob("[0-9a-f]" * 32):
+    """Both those in the database and this host's copies."""
+    home, parts = conf.home / "uploads", UploadPart.objects
+    old = set(parts.filter(number=0, created_at__lt=cutoff).values_list("folder", flat=True))
+    for folder in home.glob("[0-9a-f]" * 32):
         with suppress(FileNotFoundError):  # another worker was quicker
             if folder.stat().st_mtime < cutoff.timestamp():
-                old[folder.name] = folder
+                old.add(folder.name)
     try:
-        named = {name for text in _inputs(gone) for name in _FOLDER.findall(text)} if old else set()
+        named = (
+            {name for text in _inputs(gone) for name in uploads.FOLDER.findall(text)}
+            if old
+            else set()
+        )
     except Unopenable as error:
         log.warning("No upload is deleted, as an input that might name one is closed: %s.", error)
         return 0
-    unused = old.keys() - named
+    unused = old - named
     for name in () if dry_run else unused:
-        shutil.rmtree(old[name], ignore_errors=True)
+        shutil.rmtree(home / name, ignore_errors=True)
+        parts.filter(folder=name, created_at__lt=cutoff).delete()
     return len(unused)
 
 

@@ -11,6 +11,7 @@ from runs.models.start_key import PrunedStartKey
 from runs.models.stream import StreamEvent
 from runs.models.throttle import Throttle
 from runs.models.token import ApiToken
+from runs.models.upload import UploadPart
 from runs.models.worker import Worker
 from runs.models.write_count import WriteCount
 
@@ -33,6 +34,7 @@ __all__ = [
     "Schedule",
     "StreamEvent",
     "Throttle",
+    "UploadPart",
     "Worker",
     "WriteCount",
 ]

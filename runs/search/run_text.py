@@ -13,10 +13,10 @@ from django.db.models.lookups import IsNull
 
 from ledger import transactions
 from ledger.common import clock
+from ledger.common.encryption import PLACEHOLDER
 from ledger.models import Ledger
 from runs.models import Run, RunText
 from runs.search.terms import folded
-from runs.serialization.encryption import PLACEHOLDER
 from runs.serialization.plain import readable
 
 AT_ONCE, CHARACTERS_AT_ONCE = 500, 500_000

@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from ledger.common import redaction
+from ledger.common.encryption import Unopenable
 from ledger.common.text import secret_in
 from runs.authoring.sensitive import is_marked
 from runs.serialization import envelope, marked, tagged
@@ -22,7 +23,6 @@ from runs.serialization.annotations import (
     as_read,
     sparing_instances,
 )
-from runs.serialization.encryption import Unopenable
 from runs.serialization.errors import UnknownType, Unstorable, problems
 from runs.serialization.reader import Reader, parse
 from runs.serialization.writer import PLAIN, Tagged, Writer

@@ -1,6 +1,6 @@
 """A stored result with a note of what else its call changed: {"$": "noted", "note", "v"}."""
 
-from runs.serialization import encryption
+from ledger.common import encryption
 
 START = '{"$":"noted","note":"'
 _MIDDLE = '","v":'

@@ -9,10 +9,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ledger.common import redaction
+from ledger.common import encryption, redaction
 from ledger.common.text import secret_in
 from runs.authoring.sensitive import marked_fields
-from runs.serialization import encryption
 from runs.serialization.errors import Unstorable
 
 _CONTAINERS = frozenset(

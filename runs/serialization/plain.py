@@ -20,13 +20,12 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from ledger.common import redaction
+from ledger.common import encryption, redaction
 from ledger.common.redaction import HIDDEN
 from ledger.common.text import clean
 from runs.authoring.secrets import Secret
 from runs.serialization import (
     digests,
-    encryption,
     marked,
     registry,
     row_changes,

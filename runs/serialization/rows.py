@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
 
-from runs.serialization import encryption, row_changes
+from ledger.common import encryption
+from runs.serialization import row_changes
 from runs.serialization.errors import UnknownType
 
 

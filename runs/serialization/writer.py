@@ -14,9 +14,10 @@ from zoneinfo import ZoneInfo
 import pydantic
 from pydantic import BaseModel, ValidationError
 
+from ledger.common import encryption
 from runs.authoring.results import Results
 from runs.authoring.sensitive import marked_fields
-from runs.serialization import classes, encryption, marked, objects, registry, rows, scalars, sets
+from runs.serialization import classes, marked, objects, registry, rows, scalars, sets
 from runs.serialization.errors import UnknownType, Unstorable, problems
 from runs.serialization.reader import Reader
 

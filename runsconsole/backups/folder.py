@@ -1,4 +1,4 @@
-"""A backup is a folder with the database and the uploads. Keys and credentials stay out of it."""
+"""A backup is a folder with the database and the data folder's uploads. Keys stay out of it."""
 
 import os
 import shutil

@@ -9,13 +9,12 @@ from django.core.exceptions import ValidationError
 from approvals.models import Role, RoleGrant
 from approvals.roles import ROLES, grant
 from ledger import transactions
-from ledger.common import clock
+from ledger.common import clock, encryption
 from ledger.common.settings import conf
 from ledger.errors import Refused
 from runs.access.accounts import check_new_name
 from runs.authoring.workflows import MAX_NAME
 from runs.models import Identity
-from runs.serialization import encryption
 from runsconsole.logins.provider import Answer
 
 

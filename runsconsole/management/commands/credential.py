@@ -7,8 +7,8 @@ from typing import Any
 
 from ledger import admin_events
 from ledger.common import clock
-from ledger.errors import Invalid
-from runs.authoring import credentials
+from ledger.errors import Invalid, NotFound
+from runs.authoring import credential_store, credentials
 from runs.handoff.sections import time_of
 from runs.search.filters import moment
 from runsconsole.terminal.command import ConsoleCommand
@@ -27,9 +27,20 @@ class Command(ConsoleCommand):
         parser.add_argument(
             "--expires", metavar="WHEN", help="a date, a time, or a span such as 90m, 12h or 30d"
         )
+        parser.add_argument("--remove", action="store_true", help="delete the entered value")
+
+    def _remove(self, name: str) -> None:
+        if not credential_store.remove(name):
+            raise NotFound(f"No value was entered for the credential {name[:100]!r}.")
+        message = f"Removed the credential {name}."
+        admin_events.record(admin_events.Kind.CREDENTIAL, message, subject=name)
+        self.answer({"name": name, "removed": True}, message)
 
     def handle(self, *args: Any, **options: Any) -> None:
         name = options["name"]
+        if options["remove"]:
+            self._remove(name)
+            return
         expires = None if options["expires"] is None else _expiry(options["expires"])
         credentials.put(name, _read_value(name), expires)
         iso = expires.isoformat() if expires else None

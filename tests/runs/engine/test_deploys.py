@@ -64,14 +64,14 @@ def test_a_step_that_became_an_effect_blocks(engine, books, old):
     assert (engine.recover(run, "resume").cause, books.values) == ("changed_call", ["A"])
 
 
-def test_a_run_whose_workflow_is_gone_blocks_until_it_is_back_under_a_new_name(engine, old):
+def test_a_run_whose_workflow_is_gone_waits_until_it_is_back_under_a_new_name(engine, old):
     run, code, _ = old
     del registry[run.workflow]
-    assert "There is no workflow named" in engine.recover(run, "resume").summary
+    assert engine.recover(run, "resume").state == "queued"
 
     workflow("renamed", formerly=run.workflow)(code("Post", "go"))
 
-    assert engine.recover(run, "retry").state == "recovered"
+    assert engine.settle(run).state == "recovered"
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from runs.handoff.markdown import as_markdown
 from runs.models import Worker
 from runs.registry import serving
 from runs.registry.serving import Serving
+from runs.starting import start
 from runs.system import liveness
 from runs.testing import work
 from runs.worker import fleet, sweep
@@ -39,8 +40,8 @@ def another_worker(**workflows):
 
 
 def test_a_worker_that_lacks_a_workflow_leaves_its_run_and_takes_those_behind_it(engine):
-    newer = engine.start(workflow("newer")(lambda run: None))
-    older = engine.start(workflow("older")(lambda run: None))
+    newer = start(workflow("newer")(lambda run: None))
+    older = start(workflow("older")(lambda run: None))
     code = registry.pop("newer")
 
     work()
@@ -52,7 +53,7 @@ def test_a_worker_that_lacks_a_workflow_leaves_its_run_and_takes_those_behind_it
 
 
 def test_a_run_is_taken_under_its_workflow_s_former_name(engine):
-    run = engine.start(workflow("before")(lambda run: None))
+    run = start(workflow("before")(lambda run: None))
     del registry["before"]
     workflow("after", formerly="before")(lambda run: None)
 
@@ -70,8 +71,8 @@ def test_a_run_is_taken_under_its_workflow_s_former_name(engine):
     ],
 )
 def test_a_worker_takes_only_from_the_queues_that_it_serves(engine, render, queues, taken):
-    engine.start(render)
-    engine.start(workflow("plain")(lambda run: None))
+    start(render)
+    start(workflow("plain")(lambda run: None))
     serving.serve(queues)
 
     assert [run.workflow for run in iter(lambda: lease.claim("a worker"), None)] == taken
@@ -85,7 +86,7 @@ def test_a_bad_name_of_a_queue_is_refused():
 
 
 def test_the_inbox_the_run_s_page_and_the_hand_off_say_why_no_worker_takes_a_run(engine, render):
-    run, viewer = engine.start(render), logged_in("viewer")
+    run, viewer = start(render), logged_in("viewer")
 
     def said():
         work()
@@ -119,7 +120,7 @@ def test_a_rollback_waits_for_a_worker_with_its_workflow_only_while_one_lives(en
 
 def test_a_lookup_is_left_to_a_worker_that_has_the_run_s_workflow(engine, books):
     pay = books.effect("Pay")
-    run = engine.start(workflow("pay")(lambda run: run.effect("Pay", pay, "A")))
+    run = start(workflow("pay")(lambda run: run.effect("Pay", pay, "A")))
     engine.crash("after_send")
     code = registry.pop("pay")
     another_worker(pay="default")

@@ -23,10 +23,12 @@ CELERY = """
     def touch(name):
         open(name, "w").close()
 
-    @app.task(time_limit=5, soft_time_limit=600)
+    @app.task(time_limit=5)
     def overrun():
+        import signal
         import time
 
+        signal.signal(signal.SIGUSR1, signal.SIG_IGN)  # The soft limit's signal.
         open("overrunning", "w").close()
         time.sleep(600)
 """

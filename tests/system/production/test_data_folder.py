@@ -1,8 +1,16 @@
-"""The data folder keeps its keys and credentials from git, and from the machine's other users."""
+"""The data folder keeps its keys and uploads from git, and from the machine's other users."""
 
 import subprocess
 
-from runs.authoring import credentials
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from runs.system import uploads
+
+
+def upload():
+    file = SimpleUploadedFile("private.csv", b"what git must not see")
+    with uploads.kept({uploads.path_for(file, ""): file}):
+        pass
 
 
 def git_would_add(project):
@@ -20,16 +28,18 @@ def test_a_sites_key_and_database_are_private_in_a_folder_that_is_not(blank_site
         assert (blank_site.home / name).stat().st_mode & 0o077 == 0
 
 
-def test_git_does_not_see_a_host_projects_credentials(settings, tmp_path):
+def test_git_does_not_see_a_host_projects_uploads(transactional_db, settings, tmp_path):
     settings.RUNSCONSOLE_HOME = tmp_path / ".runsconsole"
-    credentials.put("kept from git", "value that git must not see")
+    upload()
 
     assert (git_would_add(tmp_path), settings.RUNSCONSOLE_HOME.stat().st_mode & 0o077) == ([], 0)
 
 
-def test_a_folder_that_holds_other_things_is_not_hidden_from_git(settings, tmp_path):
+def test_a_folder_that_holds_other_things_is_not_hidden_from_git(
+    transactional_db, settings, tmp_path
+):
     (tmp_path / "manage.py").touch()
     settings.RUNSCONSOLE_HOME = tmp_path
-    credentials.put("kept from git", "value that git must not see")
+    upload()
 
     assert git_would_add(tmp_path) == ["manage.py"]

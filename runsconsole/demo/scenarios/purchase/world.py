@@ -30,7 +30,7 @@ class Shopkeeper(ServiceClient):
 
 
 def set_up(sandbox: str, folder: Path) -> dict[str, Any]:
-    """The token goes to the credentials in this process's data folder."""
+    """The token is stored as a credential."""
     with Shopkeeper(sandbox) as shop:
         shop.set_price("249.00")
         shop.renew_token()

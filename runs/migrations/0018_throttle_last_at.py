@@ -12,7 +12,7 @@ def err_on_the_late_side(apps, schema_editor):
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("runsconsole_runs", "0015_queues_and_overlap"),
+        ("runsconsole_runs", "0017_queues_and_overlap"),
     ]
 
     operations = [

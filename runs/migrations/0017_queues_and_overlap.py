@@ -7,7 +7,7 @@ import ledger.fields
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("runsconsole_runs", "0014_worker_lifelines"),
+        ("runsconsole_runs", "0016_search_and_reconciliation"),
     ]
 
     operations = [
