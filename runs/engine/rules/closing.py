@@ -20,6 +20,8 @@ from runs.engine.passes import DryPass, Pass
 from runs.engine.rules import orphans, twins
 from runs.engine.rules.findings import MAX_LISTED, Unrecorded, detail_of, title_of
 from runs.engine.scope import Scope
+from runs.lifecycle import family
+from runs.models import Run
 from runs.models.causes import MISFITS, Cause
 
 CHANGES = 12
@@ -90,16 +92,37 @@ def _lacking_in_children(execution: Pass) -> Iterator[CallDetail]:
         return
     for child in execution.writer.unfenced(execution.surveys.changed_descendants):
         for each in lacking_in(execution.surveys.of(child, to_the_end=True)):
-            path, digest = f"~child/{child.id}/{each.call.path}", each.call.digest
-            if not each.write or each.blocker or execution.journal.is_waived(GAP, path, digest):
-                continue
-            if not twins.find(each.write):
-                name = f"{each.call.name} in the run {child}"
-                yield detail_of(each.call) | {"scope": "", "path": path, "name": name}
+            if each.write and not each.blocker and not twins.find(each.write):
+                yield _in_child(child, detail_of(each.call))
+
+
+def _taken_from_children(execution: Pass) -> Iterator[CallDetail]:
+    """A write that this run has adopted cannot also answer a child that still makes it."""
+    taken = [row for row in execution.journal.adoptions.values() if not row.once]
+    if not (taken and execution.journal.children):
+        return
+    surveys = execution.surveys
+    below = execution.writer.unfenced(lambda: family.descendants(execution.run))
+    done = {child.ledger_id: child for child in below if child.result and not child.rolling_back}
+    for row in taken:
+        if (child := done.get(row.made_in or 0)) and surveys.is_started(child):
+            both = surveys.own().journal.writes, surveys.of(child).journal.writes
+            if all(each.has_answered(row.key, row.digest) for each in both):
+                yield _in_child(child, _begun("", row.key, row.made_as, "", row.digest))
+
+
+def _in_child(child: Run, call: CallDetail) -> CallDetail:
+    path, name = f"~child/{child.id}/{call['path']}", f"{call['name']} in the run {child}"
+    return call | {"scope": "", "path": path, "name": name}
 
 
 def check_nothing_missing(root: Scope, lacking: list[Unrecorded]) -> None:
-    more = list(_lacking_in_children(root.execution))
+    execution = root.execution
+    more = [
+        each
+        for each in (*_lacking_in_children(execution), *_taken_from_children(execution))
+        if not execution.journal.is_waived(GAP, each["path"], each["digest"])
+    ]
     if not (count := len(lacking) + len(more)):
         return
     calls = [*(_lacking(each) for each in lacking[:MAX_LISTED]), *more][:MAX_LISTED]

@@ -13,7 +13,23 @@ COVERED = {
     "crash": ("after_intent", "after_send"),
     "action": ("replace_input", "adopt", "override"),
 }
-ONCE_FAILED = [446, 1207, 1562, 1577, 1586, 1798, 1873, 2108, 2172, 2315, 2493, 2529, 2932, 3222]
+ONCE_FAILED = [
+    446,
+    1207,
+    1562,
+    1577,
+    1586,
+    1798,
+    1873,
+    2108,
+    2172,
+    2315,
+    2493,
+    2529,
+    2932,
+    3222,
+    4121,
+]
 """Seeds beyond the usual range that found a fault in the engine."""
 
 
