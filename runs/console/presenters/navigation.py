@@ -19,6 +19,7 @@ ENTRIES = (
     ("Accounts", "runsconsole:accounts", Role.ADMIN),
     ("Admin", "admin:index", Role.ADMIN),
 )
+_UNDER_RUNS = ("runsconsole:item", "runsconsole:reconciliations")
 
 
 @dataclass
@@ -36,6 +37,8 @@ def entries(visitor: Visitor, path: str) -> list[Entry]:
                 found.append(Entry(label, reverse(name)))
         except NoReverseMatch:
             continue
+    if path.startswith(tuple(map(reverse, _UNDER_RUNS))):
+        path = reverse("runsconsole:runs")
     inside = [entry for entry in found if path.startswith(entry.url)]
     if inside and not path.startswith(reverse("runsconsole:me")):  # That is no part of the inbox.
         max(inside, key=lambda entry: len(entry.url)).current = True

@@ -84,6 +84,8 @@ class NextStep:
     advice: str
     url: str
     """Of the recommended action, for the stops that it is recommended for."""
+    repeats_button: bool = False
+    """The advice says no more than to press it."""
 
 
 def next_step(run: Run, facts: Facts, options: dict[str, Option]) -> NextStep:
@@ -99,7 +101,8 @@ def next_step(run: Run, facts: Facts, options: dict[str, Option]) -> NextStep:
         NextAction.SOURCE_CHANGED: best.name == "refresh",
     }
     url = action_url(run, best.name, cause=advice.narrowed_to(facts))
-    return NextStep(name if agrees.get(kind) else best.label, said, url)
+    is_bare = said == f"Choose “{best.label}”."
+    return NextStep(name if agrees.get(kind) else best.label, said, url, is_bare)
 
 
 @dataclass(frozen=True)
