@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -21,7 +22,10 @@ PAGE = 30
 ACTIONS = 10
 AGENTS = 50
 DIRECTIONS = 10
-_SPENT = re.compile(r'\{"heard":[0-9]+,"tokens":([0-9]+)(?:,"cost":"([0-9.]+)")?')
+# How a model call's record begins. `heard` is the id of the last direction that was read by then.
+_HEAD = re.compile(
+    r'\{"heard":(?P<heard>[0-9]+),"tokens":(?P<tokens>[0-9]+)(,"cost":"(?P<cost>[0-9.]+)")?'
+)
 
 
 class Conversation:
@@ -63,13 +67,17 @@ class Conversation:
         return {"turns": self._turns.count(), "actions": actions}
 
     @cached_property
+    def _heads(self) -> list[tuple[datetime, re.Match[str]]]:
+        rows = self._turns.order_by("seq").values_list("at", Left("value", 100))
+        return [(at, head) for at, value in rows if (head := _HEAD.match(value))]
+
+    @cached_property
     def spent(self) -> dict[str, Any]:
         """Its tokens, and their cost in US dollars as far as its models have a known price."""
-        heads = self._turns.values_list(Left("value", 100), flat=True)
-        found = [match for head in heads if (match := _SPENT.match(head))]
-        costs = [Decimal(match[2]) for match in found if match[2]]
+        found = [head for _, head in self._heads]
+        costs = [Decimal(head["cost"]) for head in found if head["cost"]]
         return {
-            "tokens": sum(int(match[1]) for match in found),
+            "tokens": sum(int(head["tokens"]) for head in found),
             "cost": sum(costs) if costs else None,
             "is_partial": len(costs) < len(found),
         }
@@ -107,15 +115,13 @@ class Conversation:
 
     @cached_property
     def directions(self) -> list[dict[str, Any]]:
-        """The latest, each with whether this agent has read it."""
+        """The latest, each with the time of the first response that had read it, if any has."""
+
+        def read_at(number: int) -> datetime | None:
+            return next((at for at, head in self._heads if int(head["heard"]) >= number), None)
+
         given = directions.since(self.run.pk)[-DIRECTIONS:]
-        if not given:
-            return []
-        # A model call's record begins with the id of the last direction that was read by then.
-        head = self._turns.order_by("-seq").values_list(Left("value", 40), flat=True).first()
-        heard = re.match(r'\{"heard":([0-9]+)', head or "")
-        seen = int(heard[1]) if heard else 0
-        return [{**each, "read": each["id"] <= seen} for each in given]
+        return [{**each, "read": read_at(each["id"])} for each in given]
 
     def transcript(self, before: int | None = None) -> tuple[list[Turn | Action], int | None]:
         """A page, oldest first, and the `before` of the page that precedes it."""

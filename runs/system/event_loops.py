@@ -64,7 +64,7 @@ class _Loop(_UsualLoop):
             return super().call_soon(call.step, callback, *args, context=context)
         return super().call_soon(callback, *args, context=context)
 
-    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:
+    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
         if executor is None and (call := lent_thread.get()) and call.is_idle:
             executor = call
         return super().run_in_executor(executor, func, *args)

@@ -1,6 +1,6 @@
 """What every adapter's class has: its options, `effect`, and the frame around one conversation."""
 
-import asyncio
+import threading
 from collections.abc import Awaitable, Callable, Iterable
 from contextvars import copy_context
 from importlib.util import find_spec
@@ -82,9 +82,9 @@ class Durable:
         if not isinstance(run, Context):
             raise TypeError("The first argument is the workflow's context: agent.run(run, prompt).")
         Live.leave_for_an_agent()
-        if asyncio._get_running_loop():
-            raise WorkflowMistake("In an async tool, use `await agent.arun(run, prompt)`.")
         outer = conversing.get()
+        if outer and outer.thread != threading.get_ident():
+            raise WorkflowMistake("In an async tool, use `await agent.arun(run, prompt)`.")
         # A framework keeps its run in context variables, which an agent in its tool must not see.
         origin = outer.origin if outer else copy_context()
         budget = outer.budget if outer else self._policy.budget

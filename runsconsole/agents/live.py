@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar, copy_context
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from runs.authoring.context import Context
@@ -82,8 +83,8 @@ class Live:
         if threading.get_ident() == self._thread:  # A blocking model: no job would get its turn.
             self.speech.flush_if_due()
         elif is_first:
-            later = self.speech.INTERVAL, self.call.hand_over, self.speech.flush
-            self._loop.call_soon_threadsafe(self._loop.call_later, *later)
+            flush = partial(self.call.hand_over, self.speech.flush)
+            self._loop.call_soon_threadsafe(self._loop.call_later, self.speech.INTERVAL, flush)
 
     async def directions(self, heard: int) -> "list[Direction]":
         """Those that came after the one with this id."""

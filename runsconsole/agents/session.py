@@ -7,6 +7,7 @@ catch it. The agent is only cancelled.
 
 import asyncio
 import contextvars
+import threading
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import datetime
 from functools import partial
@@ -62,7 +63,7 @@ class Session:
         """The context variables of the workflow, before any framework set its own."""
         self.tools: set[str] = set()
         """The names of those that the agent is known to have."""
-        self.call = AsyncCall()
+        self.call, self.thread = AsyncCall(), threading.get_ident()
         self._assumed: set[str] = set()
         self._ids = count(1)
 

@@ -195,7 +195,7 @@ class Recorded:
 
     def _arguments(self, state: dict[str, Any]) -> dict[str, Any]:
         """The state, with only the latest message of a conversation, and no client or handle."""
-        given = {}
+        given: dict[str, Any] = {}
         for key, value in state.items():
             last = value[-1] if isinstance(value, list) and value else None
             is_talk = isinstance(last, BaseMessage)

@@ -35,7 +35,7 @@ class Tools:
         self._node = ToolNode(
             list(node.tools_by_name.values()),
             name=node.name or "tools",
-            tags=node.tags,
+            tags=list(node.tags or ()),
             handle_tool_errors=node._handle_tool_errors,
             messages_key=node._messages_key,
             awrap_tool_call=self._around,
@@ -95,7 +95,7 @@ async def _call(walk: Walk, request: ToolCallRequest, execute: Execute) -> Any:
     about = ((tool and tool.metadata) or {}).get("mcp") or {}
     hint = about.get("tool", {}).get("annotations", {}).get("read_only_hint")
     reads = session.policy.only_reads(name, hint=hint, server=about.get("server", {}).get("name"))
-    validate, given = arguments.by_schema(tool and _schema(tool)), asked["args"]
+    validate, given = arguments.by_schema(_schema(tool) if tool else None), asked["args"]
     try:
         checked = await arguments.check(
             session, name, given, given, validate, only_reads=reads, validates_again=True

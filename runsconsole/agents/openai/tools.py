@@ -30,7 +30,7 @@ from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError
 
 from runs.authoring.errors import WorkflowMistake
-from runsconsole.agents import arguments, outcomes, tool_calls
+from runsconsole.agents import arguments, mcp, outcomes, tool_calls
 from runsconsole.agents.openai import runner, servers
 from runsconsole.agents.session import Session
 
@@ -64,7 +64,7 @@ class _Tool:
     async def __call__(self, context: ToolContext[Any], said: str) -> Any:
         session, tool = self._session, self._tool
         hint = getattr(tool.mcp_annotations, "read_only_hint", False)
-        server = self._origin and self._origin.mcp_server_name
+        server = self._origin.mcp_server_name if self._origin else None
         reads = session.policy.only_reads(tool.name, hint=hint, server=server)
         reads |= self._is_agent and tool.name not in session.policy.effects
         try:
@@ -101,7 +101,8 @@ class _Tool:
     async def _attempt(self, context: ToolContext[Any], exact: str, *, writes: bool) -> Any:
         # By default the SDK tells the model to try again after any error, even a lost reply.
         tool = set_function_tool_failure_error_function(copy.copy(self._tool), None)
-        servers.error_results.set(errors := [])
+        errors: list[mcp.ToolError] = []
+        servers.error_results.set(errors)
         runner.next_run.set(self._begin if self._is_agent else None)
         try:
             async with asyncio.timeout(None if self._is_agent else tool.timeout_seconds):

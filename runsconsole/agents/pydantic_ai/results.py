@@ -24,7 +24,7 @@ from pydantic_ai.messages import (
     ModelResponse,
     tool_return_content_ta,
 )
-from pydantic_ai.run import PendingMessage
+from pydantic_ai.run import PendingMessage  # type: ignore[attr-defined]
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from runs.agents.names import OUTCOME

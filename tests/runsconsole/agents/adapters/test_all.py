@@ -3,19 +3,22 @@
 import re
 import threading
 from datetime import timedelta
+from decimal import Decimal
 
 import pytest
 import uvicorn
 from django.urls import reverse
 from mcp.server.mcpserver import MCPServer
+from pydantic import BaseModel
 
-from ledger.models import Budget
+from ledger.models import Budget, Effect
 from runs.agents.directions import direct
+from runs.models import Run
 from runs.recovery import decisions
 from runs.serialization.plain import readable
 from runs.starting import start
 from runsconsole import workflow
-from runsconsole.agents import current_run
+from runsconsole.agents import current_run, operation
 from tests.runs.engine.flows import go_on
 from tests.runsconsole.agents.adapters import stock
 from tests.runsconsole.agents.adapters.kinds import PROMPT, flow_of, refund, refunded, support_agent
@@ -23,6 +26,10 @@ from tests.runsconsole.agents.test_panel import text_of
 from tests.support import free_port, wait_until
 
 FIND = "find_order", {"order": 7}
+
+
+class Payee(BaseModel):
+    name: str
 
 
 def spent():
@@ -123,6 +130,60 @@ def test_a_lost_reply_is_not_handed_to_the_model_as_an_error(engine, kind, chat,
     run = engine.run(flow_of(kind, kind.durable(chat.url, stock.shop_tools(receiver.url))))
 
     assert (run.cause, refunded(receiver), chat.turns(PROMPT)) == ("unknown_effect", [7], [0])
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_tool_gets_its_key_and_typed_arguments_and_may_use_the_orm(engine, kind, chat, is_async):
+    seen = []
+
+    def pay(amount: Decimal, payee: Payee) -> Payee:
+        """Pay someone."""
+        seen.append((operation().key, amount, payee, Run.objects.count()))
+        return payee
+
+    async def send(amount: Decimal, payee: Payee) -> Payee:
+        """Pay someone."""
+        seen.append((operation().key, amount, payee, await Run.objects.acount()))
+        return payee
+
+    tool = send if is_async else pay
+    chat.script(PROMPT, (tool.__name__, {"amount": "5.10", "payee": {"name": "A"}}), "Paid.")
+
+    run = engine.run(flow_of(kind, kind.durable(chat.url, [tool])))
+
+    assert run.state == "completed", run.summary
+    assert seen == [(Effect.objects.get().key, Decimal("5.10"), Payee(name="A"), 1)]
+
+
+def test_a_changed_tool_is_drift_and_what_was_done_stays_done(engine, kind, chat, receiver):
+    def refund(order: int, cents: int, currency: str) -> None:
+        """Give the customer money back."""
+        raise AssertionError
+
+    chat.script(PROMPT, ("refund", {"order": 7, "cents": 5}), "Refunded.")
+    run = start(flow_of(kind, kind.durable(chat.url, stock.shop_tools(receiver.url))))
+    engine.crash("after_outcome")
+
+    flow_of(kind, kind.durable(chat.url, [refund]))
+
+    assert engine.settle(run).cause == "drift"
+    assert engine.recover(run, "refresh").result == '"Refunded."'
+    assert (refunded(receiver), chat.turns(PROMPT)) == ([7], [0, 1])
+    assert "receipt" in chat.heard[1]
+
+
+def test_the_items_of_a_batch_each_have_their_own_conversation(engine, kind, chat, receiver):
+    durable = support_agent(kind, chat.url, receiver.url)
+    for order in "123":
+        chat.script(order, refund(int(order)), f"Refunded {order}.")
+
+    def settle(item, order):
+        return kind.answer(durable.run(item, kind.given(order)))
+
+    run = engine.play(lambda run: list(run.each("Orders", "123", settle, str, 3)))
+
+    assert readable(run.result) == [f"Refunded {order}." for order in "123"]
+    assert sorted(refunded(receiver)) == [1, 2, 3]
 
 
 def test_arguments_that_do_not_fit_go_back_to_the_model(engine, chat, receiver, support):

@@ -2,12 +2,14 @@ import operator
 from typing import Annotated, TypedDict
 
 import pytest
+from langchain.agents import AgentState
 from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_tool_call
-from langchain_core.messages import AIMessage
+from langchain.agents.structured_output import ToolStrategy
+from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import END, START, MessagesState, StateGraph
-from langgraph.prebuilt import ToolNode, tools_condition
-from langgraph.types import Send, interrupt
+from langgraph.prebuilt import ToolNode, ToolRuntime, create_react_agent, tools_condition
+from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
 
 from ledger.models import Budget, Effect
@@ -24,6 +26,10 @@ kind = LangGraph()
 class Orders(TypedDict):
     orders: list[int]
     paid: Annotated[list[int], operator.add]
+
+
+class Claim(BaseModel):
+    cents: int = 0
 
 
 def graph_of(state, *nodes, **options):
@@ -57,9 +63,6 @@ def test_a_node_is_an_effect_unless_it_is_listed_and_each_send_has_its_record(en
 
 
 def test_each_interrupt_of_a_node_is_a_question(engine, paid):
-    class Claim(BaseModel):
-        cents: int = 0
-
     def decide(state):
         return {"cents": interrupt("How much?", response_schema=int) + interrupt("And on top?")}
 
@@ -150,6 +153,41 @@ def test_the_tools_of_a_subgraph_have_their_own_records(engine, chat, receiver):
 
     assert engine.settle(run).result == '"Done."'
     assert (refunded(receiver), chat.turns(PROMPT)) == ([7, 8], [0, 1, 2])
+
+
+def test_runtime_commands_and_structured_output_come_back_from_their_records(engine, chat, paid):
+    class Shop(AgentState):
+        paid: int
+
+    def pay(cents: int, runtime: ToolRuntime) -> Command:
+        """Pay."""
+        paid.append((runtime.context["ticket"], len(runtime.state["messages"])))
+        message = ToolMessage("paid", tool_call_id=runtime.tool_call_id)
+        return Command(update={"paid": cents, "messages": [message]})
+
+    options = {"state_schema": Shop, "response_format": ToolStrategy(Claim)}
+    durable = DurableGraph(stock.langgraph_agent(chat.url, [pay], **options), "support")
+    chat.script(PROMPT, ("pay", {"cents": 5}), ("Claim", {"cents": 5}))
+    run = engine.start(lambda run: durable.run(run, kind.given(PROMPT), context={"ticket": "T"}))
+
+    engine.crash("after_checkpoint", "Model call (support)#2")
+
+    state = tagged.loads(engine.settle(run).result)
+    assert (state["paid"], state["structured_response"]) == (5, Claim(cents=5))
+    assert (paid, chat.turns(PROMPT)) == ([("T", 2)], [0, 1])
+
+
+@pytest.mark.filterwarnings("ignore:create_react_agent")
+def test_the_prebuilt_agent_waits_where_it_was_told_to(engine, chat, receiver):
+    model, tools = stock.langchain_model(chat.url), stock.shop_tools(receiver.url)
+    graph = create_react_agent(model, tools, interrupt_before=["tools"])
+    chat.script(PROMPT, refund(7), "Done.")
+
+    run = engine.run(flow_of(kind, DurableGraph(graph, "support")))
+
+    assert (run.summary, receiver.writes) == ("The graph waits before tools. Go on?", [])
+    assert engine.recover(run, "answer", result="true").result == '"Done."'
+    assert (refunded(receiver), chat.turns(PROMPT)) == ([7], [0, 1])
 
 
 def test_branches_keep_their_records_whichever_is_quicker(engine, paid):

@@ -1,5 +1,11 @@
 import pytest
-from agents import GuardrailFunctionOutput, function_tool, handoff, input_guardrail
+from agents import (
+    GuardrailFunctionOutput,
+    RunContextWrapper,
+    function_tool,
+    handoff,
+    input_guardrail,
+)
 from pydantic import BaseModel
 
 from ledger.models import Budget
@@ -68,6 +74,28 @@ def test_a_guardrail_is_asked_once_and_the_output_keeps_its_type(engine, chat):
 
     assert tagged.loads(engine.settle(run).result) == Verdict(cents=5)
     assert (asked, chat.turns(PROMPT)) == ([PROMPT], [0])
+
+
+def test_a_tool_gets_the_context_and_a_failed_read_reaches_the_model(engine, chat, paid):
+    def look() -> str:
+        """Look."""
+        raise LookupError("No such order.")
+
+    def pay(context: RunContextWrapper, cents: int) -> str:
+        """Pay."""
+        paid.append((context.context["ticket"], cents))
+        return "paid"
+
+    stop = {"stop_at_tool_names": ["pay"]}
+    agent = stock.openai_agent(chat.url, [look, pay], tool_use_behavior=stop)
+    durable = DurableAgent(agent, read_only="look")
+    chat.script(PROMPT, ("look", {}), ("pay", {"cents": 5}))
+    run = engine.start(lambda run: durable.run(run, PROMPT, context={"ticket": "T"}).final_output)
+
+    engine.crash("after_outcome")
+
+    assert (engine.settle(run).result, paid) == ('"paid"', [("T", 5)])
+    assert "error" in chat.heard[1]
 
 
 def test_a_session_is_refused(engine, chat, billing):

@@ -98,7 +98,7 @@ def llama():
             server.kill()
 
 
-def test_a_real_models_text_is_shown_and_followed_through_a_kill(site, llama, page, tmp_path):
+def test_a_real_models_text_is_shown_and_followed_through_a_kill(site, llama, page):
     prompt = "Write a long letter to a customer whose kettle came broken."
     runs, token, cookies = start(site, dict.fromkeys(KINDS, prompt), MODEL_URL=llama.url)
     address = f"http://127.0.0.1:{(port := free_port())}"
@@ -131,7 +131,6 @@ def test_a_real_models_text_is_shown_and_followed_through_a_kill(site, llama, pa
         let_write(pieces)
         for run, tab in tabs.items():
             expect(tab.locator("#agent-writing .prose")).to_contain_text(reconnect(run).strip())
-    tab.screenshot(path=tmp_path / "writing.png", full_page=True)
 
     with ExitStack() as followers:
         path, accept = f"/api/v1/runs/{runs[0]}/stream", {"Accept": "text/event-stream"}
@@ -147,4 +146,4 @@ def test_a_real_models_text_is_shown_and_followed_through_a_kill(site, llama, pa
         (_, first), (whole, second) = responses(followed[run])
         assert (first, second) == ("dropped", "done")
         assert whole.strip() == http.get(f"/api/v1/runs/{run}").json()["result"].strip()
-        print(whole)
+    http.close()
