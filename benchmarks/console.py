@@ -9,6 +9,7 @@ middleware to the rendered HTML, without a socket. It exits with 1 if a page mis
 import argparse
 import importlib
 import os
+import re
 import shutil
 import statistics
 import sys
@@ -70,8 +71,10 @@ def prepare(runs, items):
     from runs.models import Run
 
     call_command("migrate", verbosity=0, skip_checks=True)
-    operator, _ = get_user_model().objects.get_or_create(username="operator")
-    grant(operator, "operator")
+    operator, _ = get_user_model().objects.update_or_create(
+        username="operator", defaults={"is_staff": True}
+    )
+    grant(operator, "operator", "admin")
     if not Run.objects.exists():
         print(f"Loading {runs:,} runs and {items:,} items.", flush=True)
         load(runs, items, operator.pk)
@@ -84,11 +87,29 @@ def prepare(runs, items):
     return client, token
 
 
+def is_complete(text):
+    """Whether the search finds just the keys that a plain reading of all of them finds."""
+    from ledger.models import Item
+    from runs.search.filters import RunFilter
+    from runs.search.query import EVERYONE, Search
+
+    hits = Search(EVERYONE, RunFilter(q=text)).hits
+    found = {hit.key: not hit.near for hit in hits if hit.kind == "item"}
+    number = re.search("[1-9][0-9]*", text)[0]
+    keys = Item.objects.filter(key__contains=number)  # No index serves this.
+    numbers = {key: re.findall("[1-9][0-9]*", key) for key in keys.values_list("key", flat=True)}
+    print(f"{text!r}: {sum(found.values())} of the items match, {len(found)} with those near.")
+    return found == {key: number in own for key, own in numbers.items()}
+
+
 def report(client, token, options):
     from benchmarks.console_pages import BARE, pages
 
+    texts = ("4712", "004713", "was invoice 4714 posted?", "4715", "398", "654321")
+    missed = not options.only and not all(map(is_complete, texts))
+    if missed:
+        print("That answer is wrong.")
     print(f"{'Page':32}{'p50 ms':>8}{'p95 ms':>8}{'CPU ms':>8}{'queries':>9}")
-    missed = False
     for name, address in pages(options.runs, options.items).items():
         if name == BARE or options.only in name:
             p50, p95, cpu, queries = measure(client, token, address, options.samples)
@@ -121,7 +142,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--runs", type=int, default=100_000)
     parser.add_argument("--items", type=int, default=1_000_000)
-    parser.add_argument("--samples", type=int, default=40)
+    parser.add_argument("--samples", type=int, default=25)
     parser.add_argument("--only", default="", help="the pages whose name holds this text")
     parser.add_argument("--keep", type=Path, help="a folder to fill once, and to reuse")
     parser.add_argument("--database", help="or use this scratch database's URL in the same way")

@@ -8,6 +8,7 @@ from django.http import HttpResponse
 from django.template import engines
 from django.urls import path
 
+from approvals.models import Approval
 from benchmarks.console_data import BIG, key_of
 from runsconsole import urls
 
@@ -31,6 +32,7 @@ def pages(runs, items):
     """Each page's name, and a function that gives an address; it differs where it can."""
     pick = random.Random(1).randint
     big, in_big = f"/runs/{named(f'run{BIG}')}/", items // 10
+    request_for_approval = Approval.objects.values_list("pk", flat=True).first()
 
     def key():
         return key_of(pick(1, items * 99 // 100))
@@ -70,8 +72,15 @@ def pages(runs, items):
         "ledger, writes": lambda: f"{big}ledger/?show=effects",
         "ledger, part of a key": lambda: f"{big}ledger/?q={pick(1000, 9999)}",
         "reviews": lambda: "/reviews/",
+        "a request": lambda: f"/reviews/{request_for_approval}/",
         "bulk actions": lambda: "/bulk/",
         "reconciliations": lambda: "/reconciliations/",
+        "differences": lambda: "/differences/",
+        "people": lambda: "/people/",
+        "own account": lambda: "/me/",
+        "admin, runs": lambda: "/admin/runsconsole_runs/run/",
+        "admin, writes": lambda: "/admin/runsconsole_ledger/effect/",
+        "admin, audit events": lambda: "/admin/runsconsole_ledger/auditevent/",
         "start": lambda: "/start/",
         "schedules": lambda: "/schedules/",
         "workers": lambda: "/workers/",

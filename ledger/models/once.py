@@ -54,7 +54,10 @@ class OnceName(models.Model):
                 name="rc_once_holder",
             ),
         )
-        indexes = (models.Index(fields=["key"], name="rc_once_key"),)
+        indexes = (
+            models.Index(fields=["key"], name="rc_once_key"),
+            models.Index(fields=["ledger_id"], name="rc_once_ledger"),
+        )
 
     def __str__(self) -> str:
         return self.name

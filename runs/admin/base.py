@@ -21,6 +21,7 @@ from runs.search.csv_export import value_of
 
 class Listing(ForAdmins):
     actions: Any = ("export",)
+    list_per_page = 50
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
     exported: tuple[str, ...] = ()

@@ -64,6 +64,8 @@ def findings(hits: list[Hit], runs: QuerySet[Run]) -> list[Finding]:
 
 def attach_differences(found: list[Finding]) -> None:
     keys = [write.key for each in found for write in each.writes]
+    if not keys or not ReconciliationEntry.objects.filter(key__in=keys, is_latest=True).exists():
+        return
     differing = {e.key: e for e in ReconciliationEntry.objects.standing().filter(key__in=keys)}
     for each in found:
         each.differences = [differing[w.key] for w in each.writes if w.key in differing]

@@ -1,15 +1,30 @@
-"""Looks for text inside a column, whatever its case."""
+"""Conditions on one column: text inside it, whatever its case, or one of many ids."""
 
 import json
 import re
 import string
+from collections.abc import Collection
+from typing import Any
 
 from django.db import connection
-from django.db.models import F, Q, Value
+from django.db.models import F, Lookup, Q, Value
 from django.db.models.functions import Collate, StrIndex, Upper
 from django.db.models.lookups import Contains, GreaterThan
 
 _UPPER = str.maketrans(string.ascii_lowercase, string.ascii_uppercase)
+
+
+class _AnyOf(Lookup):  # type: ignore[type-arg]
+    prepare_rhs = False
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+        column, params = compiler.compile(self.lhs)
+        return f"{column} IN ({', '.join(str(int(each)) for each in self.rhs)})", params
+
+
+def any_of(column: str, ids: Collection[int]) -> Q:
+    """`column__in`, whose checks of each value would take most of a search's time for thousands."""
+    return Q(_AnyOf(F(column), frozenset(ids))) if ids else Q(pk__in=[])
 
 
 def holds(column: str, text: str) -> Q:

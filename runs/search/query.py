@@ -20,7 +20,7 @@ from runs.search.filters import ME, NOBODY, RunFilter, moment
 from runs.search.findings import Finding, findings
 from runs.search.keys import MANY, Hit, Keys, distinct
 from runs.search.matches import Match, of_runs
-from runs.search.matching import json_holds
+from runs.search.matching import any_of, json_holds
 from runs.search.run_text import Holding, within
 from runs.search.terms import Query, parts_of
 
@@ -104,8 +104,8 @@ class Search:
 
     def findings(self, hits: Iterable[Hit] | None = None) -> list[Finding]:
         """What became of some of the hits; by default, of the first."""
-        runs = roles.within(Run.objects.all(), self._workflows)
-        return findings(self.hits[:FINDINGS] if hits is None else list(hits), runs)
+        chosen = self.hits[:FINDINGS] if hits is None else list(hits)
+        return findings(chosen, roles.within(Run.objects.all(), self._workflows)) if chosen else []
 
     def matches(self, runs: list[Run]) -> dict[int, list[Match]]:
         """By ledger: what the text matched in each of these runs."""
@@ -144,7 +144,7 @@ class Search:
         runs, text = self._narrowed.filter(self._in_input), self.wanted.q
         if not text:
             return runs
-        found = self._text.condition if self._by_text is None else Q(ledger__in=self._by_text)
+        found = self._text.condition if self._by_text is None else any_of("ledger", self._by_text)
         return runs.filter(found | self.keys.condition() | _called(text))
 
     @cached_property
@@ -171,7 +171,8 @@ class Search:
     def _in_input(self) -> Q:
         if not self.wanted.input:
             return Q()
-        sieve = self._input.condition if self._by_input is None else Q(ledger__in=self._by_input)
+        known = self._by_input
+        sieve = self._input.condition if known is None else any_of("ledger", known)
         return sieve & json_holds("input", self.wanted.input)
 
     def _owner(self) -> Q:

@@ -1,5 +1,6 @@
 """The items and writes of one run, filtered."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
@@ -81,7 +82,9 @@ def item_counts(run: Run, wanted: LedgerFilter) -> dict[str, int]:
 
 
 def effect_counts(run: Run, wanted: LedgerFilter) -> dict[str, int]:
-    return _by_state(effects(run, replace(wanted, state="")).without_earlier_tries())
+    """Earlier tries are taken off afterwards, so that the rest is counted from an index alone."""
+    rows = effects(run, replace(wanted, state=""))
+    return dict(Counter(_by_state(rows)) - Counter(_by_state(rows.earlier_tries())))
 
 
 def _by_state(rows: QuerySet[Any]) -> dict[str, int]:

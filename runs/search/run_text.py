@@ -16,6 +16,7 @@ from ledger.common import clock
 from ledger.common.encryption import PLACEHOLDER
 from ledger.models import Ledger
 from runs.models import Run, RunText
+from runs.search.matching import any_of
 from runs.search.terms import folded
 from runs.serialization.plain import readable
 
@@ -61,6 +62,8 @@ def _behind(newest: int) -> list[int]:
 
 def read(ledgers: Collection[int]) -> Iterator[tuple[int, dict[str, str]]]:
     """The folded fields of these runs. A copy spares parsing a large input again."""
+    if not ledgers:
+        return
     copy = RunText.objects.filter(pk=OuterRef("ledger"), input_epoch=OuterRef("input_epoch"))
     runs = Run.objects.filter(ledger__in=ledgers).annotate(copy=Subquery(copy.values("text")))
     copies = dict(runs.filter(copy__gt="").values_list("ledger", "copy"))
@@ -96,7 +99,7 @@ class Holding:
     @property
     def condition(self) -> Q:
         """For when they are many: it is tested run by run, so a page ends early."""
-        return Q(ledger__in=self._uncopied) | has_any(self._copied)
+        return any_of("ledger", self._uncopied) | has_any(self._copied)
 
 
 def within(rows: QuerySet[Any], runs: QuerySet[Run], column: str = "ledger") -> QuerySet[Any]:
@@ -105,7 +108,7 @@ def within(rows: QuerySet[Any], runs: QuerySet[Run], column: str = "ledger") -> 
 
 def has_any(rows: QuerySet[Any]) -> Q:
     """PostgreSQL would read all of the rows for an EXISTS, before it gave the first run."""
-    return Q(IsNull(Subquery(rows.filter(ledger=OuterRef("ledger")).values("pk")[:1]), False))
+    return Q(IsNull(Subquery(rows.filter(ledger_id=OuterRef("ledger")).values("pk")[:1]), False))
 
 
 def catch_up() -> None:
@@ -132,9 +135,8 @@ def _save(texts: list[RunText], gaps: list[RunText]) -> None:
     with transactions.atomic(flush=False):
         if connection.vendor == "postgresql":  # Two workers' rows could deadlock.
             with connection.cursor() as cursor:
-                if not cursor.execute("SELECT pg_try_advisory_xact_lock(%s)", [_LOCK]).fetchone()[
-                    0
-                ]:
+                cursor.execute("SELECT pg_try_advisory_xact_lock(%s)", [_LOCK])
+                if not cursor.fetchone()[0]:
                     return
         RunText.objects.bulk_create(gaps, ignore_conflicts=True)
         RunText.objects.bulk_create(

@@ -7,6 +7,7 @@ matches where its parts stand whole, and is *near* where it is only a piece of l
 import re
 import string
 from dataclasses import dataclass
+from functools import cached_property
 
 from django.db.models import F, Q
 from django.db.models.functions import Collate, Upper
@@ -53,23 +54,38 @@ class Term:
         bare = self.whole.strip()
         return bare if len(bare) >= MIN_NEAR or not bare.isascii() else self.whole
 
-    def matches(self, column: str) -> Q:
+    @property
+    def _numbers(self) -> list[str]:
+        return [part for part in self.parts if _is_number(part)]
+
+    @cached_property
+    def _whole_pattern(self) -> re.Pattern[str]:
+        return re.compile(_pattern(self.parts, whole=True))
+
+    def is_in(self, key: str) -> bool:
+        """As `matches`, for a key that has been read."""
+        return self._whole_pattern.search(key) is not None
+
+    def matches(self, column: str, *, indexed: bool = True) -> Q:
         """For a column of keys, which are not folded."""
-        return Q(**{f"{column}__regex": _pattern(self.parts, whole=True)})
+        found = Q(**{f"{column}__regex": self._whole_pattern.pattern})
+        return self._sieve(column) & found if indexed else found
 
     def resembles(self, column: str, *, indexed: bool = True) -> Q:
         """It matches or is near, which for a key includes the same number under another prefix."""
         patterns = [_pattern(self.parts, whole=self.piece == self.whole)]
-        numbers = [part for part in self.parts if _is_number(part)]
+        numbers = self._numbers
         alone = len(numbers) == 1 and len(numbers[0]) >= MIN_NEAR
+        if alone and self.parts == numbers and indexed:
+            return self._sieve(column)  # It asks for just this, at less cost than a pattern.
         if alone and self.parts != numbers:
             patterns.append(_pattern(numbers, whole=True))
         found = Q(**{f"{column}__regex": "|".join(patterns)})
-        return self._sieve(column, numbers) & found if indexed else found
+        return self._sieve(column) & found if indexed else found
 
-    def _sieve(self, column: str, numbers: list[str]) -> Q:
+    def _sieve(self, column: str) -> Q:
         """What each such key must hold, in the form that `ledger.postgres_indexes` serves."""
-        words = re.findall("[a-z]+", self.whole)
+        numbers, words = self._numbers, re.findall("[a-z]+", self.whole)
         best = max(
             numbers,
             key=lambda each: (len(each) >= MIN_NEAR, not _is_year(each), len(each)),
@@ -77,7 +93,10 @@ class Term:
         )
         if len(best) < MIN_NEAR and numbers and self.piece == self.whole:
             return Q(**{f"{column}__regex": SHORT_NUMBER, f"{column}__contains": best})
-        needles = [best] if len(best) >= MIN_NEAR else [*numbers, *words]
+        # A prefix or a year is in so many keys that it only slows the index. In a term of many
+        # parts, such as a UUID, no one number is rare enough.
+        is_enough = len(best) >= MIN_NEAR and len(numbers) <= 3
+        needles = [best] if is_enough else dict.fromkeys([*numbers, *words])
         on_postgresql = prepared.database().vendor == "postgresql"
         upper = Upper(Collate(column, "C")) if on_postgresql else F(column)
         return Q(*(Contains(upper, needle.upper()) for needle in needles))

@@ -33,6 +33,8 @@ def of_run(by_ledger: dict[int, Any], run: Run) -> Any:
 @register.simple_tag(takes_context=True)
 def open_differences(context: Any, run: Run | None = None) -> dict[str, Any]:
     """Of one run, or those that the inbox's filter leaves."""
+    if not ReconciliationEntry.objects.filter(needs_person=True).exists():  # The quicker question.
+        return {"rows": [], "count": 0}
     rows = ReconciliationEntry.objects.open()
     if run:
         rows = rows.filter(run=run)

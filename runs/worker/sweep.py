@@ -201,7 +201,7 @@ periodic(every=0.5)(queue.work_in_background)
 periodic(every=1)(reconciliations.background.start_if_due)
 periodic(every=300)(write_counts.background.start_if_due)
 periodic(every=600)(queue.forget_old_previews)
-periodic(every=1)(run_text.catch_up)
+periodic(every=2)(run_text.catch_up)
 periodic(every=3600)(run_text.tidy)
 periodic(every=3600)(retention.prune_in_background)
 

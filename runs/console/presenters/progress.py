@@ -53,7 +53,10 @@ def last_checkpoint(run: Run) -> Checkpoint | Effect | None:
 def ledger(run: Run, counts: dict[str, int]) -> list[tuple[str, int, list[Item]]]:
     """Each state with its count and first items."""
     items = Item.objects.of(run).defer("result").order_by("pk")
-    return [(state, counts[state], list(items.in_state(state)[:ITEMS])) for state in Item.COUNTED]
+    return [
+        (state, counts[state], list(items.in_state(state)[:ITEMS]) if counts[state] else [])
+        for state in Item.COUNTED
+    ]
 
 
 def steps(

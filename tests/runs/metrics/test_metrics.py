@@ -7,11 +7,14 @@ from prometheus_client.parser import text_string_to_metric_families
 from ledger.common import clock
 from ledger.models import Effect
 from ledger.models.effect import Outcome
+from runs import testing
 from runs.console.presenters.bar_charts import percent
 from runs.lifecycle.signals import send_signal
-from runs.metrics import figures
+from runs.maintenance.retention import prune
+from runs.metrics import figures, write_counts
 from runs.metrics.figures import Tally
 from runs.metrics.window import Window
+from runs.models import WriteCount
 from runs.search.filters import RunFilter
 from runs.search.query import EVERYONE, Search
 from runsconsole import FailClosed, effect, workflow
@@ -78,6 +81,20 @@ def test_each_figure_counts_what_it_is_defined_to_and_leads_to_those_runs(runs):
     assert total("24h", None) == Tally()
     assert [part.ended for part in figures.over_time(Window.named("7d"), None)][-3:] == [0, 0, 0]
     assert total("7d", None).ended == 5
+
+
+def test_counts_made_ahead_give_the_same_figures_and_follow_a_prune(runs, engine, monkeypatch):
+    clock.move(3 * 86400)
+    engine.run("pay")
+    on_the_spot = [figures.over_time(Window.named("7d"), which) for which in (None, {"pay"})]
+    monkeypatch.setattr(write_counts, "WORTHWHILE", 0)
+
+    testing.work()
+
+    assert sum(WriteCount.objects.values_list("writes", flat=True)) == 3
+    assert [figures.over_time(Window.named("7d"), w) for w in (None, {"pay"})] == on_the_spot
+    assert prune(1).runs
+    assert total("7d", None).writes == Effect.objects.happened().count() < 4
 
 
 def test_the_median_of_two_waits_lies_between_them():

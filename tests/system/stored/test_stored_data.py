@@ -22,11 +22,23 @@ from runs.models import Run
 from runs.recovery import service, decisions
 from runs.recovery.options import Request
 from runs.lifecycle.signals import send_signal
+from runs.search import run_text
+from runs.search.filters import RunFilter
+from runs.search.query import Search
 
 operator, browser = user_named("operator"), Client(SERVER_NAME="localhost")
 browser.force_login(operator)
 for run in Run.objects.all():
     assert browser.get(f"/runs/{run.pk}/").status_code == 200
+def found(text):
+    return {run.pk for run in Search(operator, RunFilter(q=text)).runs}
+held = Run.objects.get(start_key="held")
+with_item = set(Run.objects.filter(ledger__item__key="A/1").values_list("pk", flat=True))
+for _ in ("before a worker has indexed them", "after"):
+    assert held.pk in with_item and with_item <= found("a-001")
+    assert held.pk in found("HELD")
+    assert "A/1 is " in browser.get("/item/?key=A/1").text
+    run_text.catch_up()
 def act(case, action, **more):
     service.recover(Run.objects.get(start_key=case).pk, Request(action, "Go on.", **more), operator)
 
