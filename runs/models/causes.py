@@ -411,7 +411,7 @@ class Cause(models.TextChoices):
         ),
         detail=details.Misfit,
         traits=Trait.MISFIT | Trait.HOLDS_BACK,
-        recommended=("adopt", "override"),
+        recommended=("override",),
         remedies=("adopt", "override", "skip"),
     )
     MISSING_WRITE = CauseInfo(

@@ -8,6 +8,7 @@ from ledger import paths
 from ledger.common.text import listing
 from ledger.models import Waiver
 from ledger.models.details import AnyDetail, Fit
+from runs.engine.call import Call
 from runs.engine.rules import relatives
 from runs.engine.rules.findings import WriteCall
 from runs.engine.standing_writes import Record, StandingWrites
@@ -120,5 +121,18 @@ def pair(
             if usable and offered.setdefault(record.key, call.path) == call.path:
                 if call.means(record.digest) and write.made(record):
                     return record, "arguments"
-                return record, "effect" if weak else "item"
+                return record, "item" if _is_of_its_item(record, call) and not weak else "effect"
     return None
+
+
+def _is_of_its_item(record: Record, call: Call) -> bool:
+    """A relative's write may share only its effect with a call. To advise adopting that one would
+    drop a write that has nothing to do with it."""
+    key = call.scope.named_key
+    in_its_place = (record.ledger_id, record.path) == (call.execution.run.ledger_id, call.path)
+    adopted = call.execution.journal.adoptions.get(call.path)
+    return (
+        in_its_place
+        or bool(adopted and adopted.key == record.key)
+        or bool(key and paths.escape(key) in paths.keys_around(record.path))
+    )

@@ -29,6 +29,7 @@ ONCE_FAILED = [
     2932,
     3222,
     4121,
+    4981,
 ]
 """Seeds beyond the usual range that found a fault in the engine."""
 

@@ -112,6 +112,7 @@ class Story:
             if not self.fleet.advance():
                 self._look()
                 waits = [each for each in self.stops if each.cause == Cause.SIGNAL]
+                waits = [each for each in waits if self._run_of(each).state != "paused"]
                 self.judge.at_rest([(_address(self._run_of(w)), _wait(w)) for w in waits])
                 return self._check()
             if until_crash and not self.fleet.crash_in:
