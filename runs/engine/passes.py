@@ -80,6 +80,7 @@ class Pass:
         """In a dry pass, the paths of the batches and items that it entered."""
         self.unentered: set[str] = set()
         """The paths of the batches whose finished items it left out."""
+        self.kept_by_dry_passes: set[str] = set()
         self.passed_by: list[list[Record]] = []
         """Standing writes that the code has gone past without making them."""
         self.had_orphans = False
@@ -188,7 +189,7 @@ class DryPass(Pass):
         """The id of a child at whose call it ends."""
         self.held_there: list[Held] | None = None
         if live:
-            self._seq = live._seq
+            self._seq, self.writer.kept = live._seq, live.kept_by_dry_passes
         self.called: set[str] = set()
         """The paths of all the calls that the code made."""
         self.unrecorded: list[Unrecorded] = []

@@ -188,6 +188,9 @@ class DryWriter(Writer):
         self.keeps_steps_of: set[str] = set()
         """Finished items of a run whose lease this worker holds. A step that a deploy added to
         one is recorded, so that it is done once and not in every dry pass."""
+        self.kept: set[str] = set()
+        """The paths of those records. The dry passes of one live pass share it, as each may have
+        read the journal before another wrote to it."""
         self.successor: Writer | None = None
         """The live pass's, for use from any thread but the one that made this writer."""
 
@@ -197,7 +200,8 @@ class DryWriter(Writer):
     def commit(self, *rows: statements.Row) -> None:
         for table, row in rows:
             is_kept = table == "checkpoint" and row["kind"] in ("step", "patch")
-            if is_kept and row["scope"] in self.keeps_steps_of:
+            if is_kept and row["scope"] in self.keeps_steps_of and row["path"] not in self.kept:
+                self.kept.add(row["path"])
                 Writer.commit(self.successor or self, (table, row))
 
     def locked(self, change: Callable[[Run], Any], *rows: statements.Row) -> Any:

@@ -36,15 +36,19 @@ def calls_from(run: Run, records: Collection[str]) -> set[str]:
     calls: set[str] = set()
     for scope, first in firsts:
         later = current.in_scope(scope).made_since(first).of_kind(Kind.FAILED, *_UNDOS)
-        sagas = _calls_of(later.of_kind(*_UNDOS).filter(path__contains=paths.SAGA))
-        by_hand = current.in_scope(scope).filter(path__endswith=paths.UNDO)
-        inside = by_hand.made_since(_first_write(run, sagas, default=first))
-        calls |= _calls_of(later) | _calls_of(inside)
+        calls |= _calls_of(later) | _undone_by_hand(run, scope, later, since=first)
     return calls
 
 
+def _undone_by_hand(run: Run, scope: str, records: CheckpointQuerySet, since: int) -> set[str]:
+    """The writes that `run.undo` took back since then, or inside the sagas among these records."""
+    sagas = _calls_of(records.of_kind(*_UNDOS).filter(path__contains=paths.SAGA))
+    by_hand = Checkpoint.objects.of(run).current().in_scope(scope).filter(path__endswith=paths.UNDO)
+    return _calls_of(by_hand.made_since(_first_write(run, sagas, default=since)))
+
+
 def _first_write(run: Run, calls: Iterable[str], default: int) -> int:
-    """Its place in the order of the run's calls. A `run.undo` after it was part of the saga."""
+    """Its place in the order of the run's calls."""
     mine = Effect.objects.of(run).current()
     found = (mine.filter(some).aggregate(first=Min("seq"))["first"] for some in at_or_inside(calls))
     return min([default, *(seq for seq in found if seq is not None)])
@@ -121,6 +125,8 @@ def after_restart(run: Run) -> None:
         cancelled = (json.loads(value).get("error") or {}).get("type") == "Cancelled"
         unneeded = seq > last and not path.endswith(paths.UNDO)
         if cancelled or unneeded or scope in reopened or kind == Kind.CANCELLED:
+            if paths.SAGA in path:
+                undone += _undone_by_hand(run, scope, records.with_ids([pk]), since=seq)
             reopened.add(scope)
             dropped.append(pk)
             undone += json.loads(value)["calls"] if kind in _UNDOS else []
