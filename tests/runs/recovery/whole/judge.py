@@ -94,6 +94,8 @@ class Judge:
             loose = [e for e in before.effects.values() if now.is_loose(now.effects[e.pk])]
             loose = {e.key for e in loose if not before.is_loose(e)}
             self.same("left_in_doubt", loose - (named["stays"] - named["left_in_doubt"]))
+        # A lookup may settle a doubt soon after, and so make such a deliverable true again.
+        self.spoilt_at_once = {pk for pk, word in now.words.items() if word != "Complete"}
         assert now.calls == before.calls, "An action itself sends nothing."
 
     def _voided(self, now):
@@ -120,7 +122,8 @@ class Judge:
         redone = {pk for pk, word in now.words.items() if word in ("Superseded", "Stale")}
         held = {pk for pk, word in before.words.items() if word == "Complete"}
         assert (spoilt - redone) & held <= named["outdated"], "outdated unnamed"
-        assert not is_over or named["outdated"] & now.words.keys() <= spoilt, "not outdated"
+        unspoilt = now.words.keys() - spoilt - self.spoilt_at_once
+        assert not (is_over and named["outdated"] & unspoilt), "not outdated"
 
     def _undos(self, now, is_over):
         named = self.named

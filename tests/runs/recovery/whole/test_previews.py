@@ -77,7 +77,7 @@ class Trial:
 
     def judge(self, previews):
         judge = Judge(self.before, previews, has_saga=self.scene.place == "saga")
-        judge.at_once(taken := Moment(self.receivers, artifacts=False))
+        judge.at_once(taken := Moment(self.receivers, artifacts=bool(judge.named["outdated"])))
         self.engine.settle(self.run)
         judge.afterwards(after := Moment(self.receivers))
         return taken, after
@@ -194,7 +194,6 @@ def check(engine, kind, seed, sample=None):
         except (AssertionError, Refused) as fault:
             faults.append(f"{name}: {str(fault).splitlines()[0]}")
         trial.restore()
-    print(f"{kind}: {len(moves)} moves")
     assert not faults, f"In a {trial.scene.place}, after {trial.twist!r}:\n" + "\n".join(faults)
 
 
