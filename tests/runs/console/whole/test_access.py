@@ -94,6 +94,8 @@ def test_each_route_answers_each_person_as_the_table_says(world, engine, people)
             for response, _ in answers:
                 check_markup(response, route)
             to_outsider = answers[2][0].getvalue()
+            if route == "/item/":  # "No item has the key" repeats the key that was asked for.
+                to_outsider = to_outsider.replace(world.item.removesuffix(world.mark).encode(), b"")
             assert not re.search(rb"INV-\d|March|Settle order|Buy the", to_outsider), route
     expected = table()
     assert sorted(found) == sorted(expected), "Each route has two lines in access.txt."
