@@ -91,7 +91,8 @@ class Conversation:
 
     @cached_property
     def budgets(self) -> list[Budget]:
-        return list(Budget.objects.of(self.run).order_by("name")[:3])
+        """Those that have a limit."""
+        return [each for each in Budget.objects.of(self.run).order_by("name") if each.limit][:3]
 
     @cached_property
     def actions(self) -> list[Action]:
