@@ -43,7 +43,7 @@ def save(name: str, value: str, expires_at: datetime | None) -> None:
 
 
 def remove(name: str) -> bool:
-    removed, _ = Credential.objects.filter(name=name).delete()
+    removed, _ = Credential.objects.named(name).delete()
     forget()
     return bool(removed)
 
@@ -69,7 +69,7 @@ def reseal() -> list[str]:
     closed = []
     for name, sealed in Credential.objects.values_list("name", "sealed"):
         try:
-            Credential.objects.filter(name=name, sealed=sealed).update(
+            Credential.objects.named(name).filter(sealed=sealed).update(
                 sealed=_seal(_unseal(sealed))
             )
         except encryption.Unopenable:
@@ -89,7 +89,7 @@ def _unseal(sealed: str) -> str:
 
 def _fetch(name: str) -> Credential | None:
     """An event loop may not query, and a thread without a connection must not be left with one."""
-    query = Credential.objects.filter(name=name).first
+    query = Credential.objects.named(name).first
     if asyncio._get_running_loop() is None and connection.connection is not None:
         return query()
 
