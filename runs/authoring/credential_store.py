@@ -61,7 +61,7 @@ def find(name: str) -> Entered | None:
                 raise
             row = cached[1]
         _Cache.rows[name] = now, row
-    return row and Entered(_unseal(row.sealed), row.expires_at)
+    return Entered(_unseal(row.sealed), row.expires_at) if row else None
 
 
 def reseal() -> list[str]:

@@ -63,7 +63,7 @@ def may_resend(write: Write, effect: Effect) -> bool:
 
 def _was_last_tried_before_the_restart(write: Write, effect: Effect) -> bool:
     execution = write.call.execution
-    before = Run.objects.filter(pk=execution.run.restart_of_id).values("ledger")
+    before = Run.objects.filter(restarts=execution.run.pk).values("ledger")
     rows = Effect.objects.with_key(effect.key).filter(ledger__in=before)
     then = execution.writer.unfenced(rows.values_list("attempts", flat=True).first) or []
     return len(resend_rules.made(then)) == len(resend_rules.made(effect.attempts))
