@@ -10,7 +10,7 @@ from tests.support.people import Phone
 # Between them, these have each shared component: cards, tables, tabs, forms, charts and notices.
 MAIN_PAGES = (
     *("inbox", "search", "run unknown_effect", "writes", "action roll_back", "request review"),
-    *("bulk preview", "start form", "metrics"),
+    *("bulk preview", "start form", "metrics", "admin runs"),
 )
 
 
