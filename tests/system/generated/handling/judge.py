@@ -136,19 +136,19 @@ class Judge:
                 for event in trace.events[_origin(trace) :]:
                     self._free(event.inner[0] if event.kind == "undo" else event.address)
 
-    def restarted(self, run_address):
+    def restarted(self, turn):
         """All may be done anew, but for a failure that a standing write has come after."""
         standing = {each.number for each in self.provider.standing()}
         kept = {
             event.address: self.outcomes[event.address]
             for address, trace in self.traces.items()
-            if run_of(address) == run_address and not trace.outdated
+            if run_of(address) == run_of(turn) and not trace.outdated
             for at, event in enumerate(trace.events)
             if isinstance(event.error, Failed) and event.kind in (*WRITES, "step")
             if any(e.kind in WRITES and e.value in standing for e in trace.events[at:])
             if event.address in self.outcomes
         }
-        self._free(run_address)
+        self._free(turn)
         self.outcomes |= kept
 
     def skips(self, run_address, batch, key):

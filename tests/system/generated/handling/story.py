@@ -278,7 +278,7 @@ class Story:
         elif name == "restart":
             self._redone = True
             self._cancelled = {at for at in self._cancelled if not at.startswith(_address(run))}
-            self.judge.restarted(_address(run))
+            self.judge.restarted(_turn(run))
         elif name in ("retry", "resume"):
             self._redone = True
             self._cancelled = {
@@ -327,13 +327,17 @@ class Story:
         if self.dice.random() < 0.25 and self._take(root, "roll_back"):
             self.fleet.crash_in = self.dice.randint(1, 12)
             self._wind_up()
-            self.judge.rolled_back(f"{ROOT}/turn {tagged.loads(root.input).get('turn', 1)}")
+            self.judge.rolled_back(_turn(root))
         if own_tables.rows() != sorted(self.provider.rows):
             self.judge.breach("stray", f"The table has {own_tables.rows()}.")
 
 
 def _address(run):
     return tagged.loads(run.input)["at"]
+
+
+def _turn(run):
+    return f"{_address(run)}/turn {tagged.loads(run.input).get('turn', 1)}"
 
 
 def _wait(stop):

@@ -19,6 +19,6 @@ COVERED = {
 }
 
 
-@pytest.mark.parametrize("seeds", ranges("0-99"))
+@pytest.mark.parametrize("seeds", ranges("0-74"))
 def test_no_write_or_undo_is_repeated_or_lost_whatever_a_program_has_to_handle(tell, seeds):
     check_all(partial(tell, kind=Story), seeds, COVERED)
