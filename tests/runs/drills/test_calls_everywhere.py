@@ -120,7 +120,7 @@ def test_catching_is_handed_on_to_branches(engine, books):
 def test_a_drill_finds_nothing(books, nested):
     options = {"signals": {"lost": None}, "observer": lambda: books.values, "sample": 1}
 
-    runner.drill(nested, sandbox=True, **options).require_pass()
+    runner.drill("inner", sandbox=True, **options).require_pass()
 
 
 def test_pages_take_no_gather_for_the_runs_progress_and_no_wait_for_a_signal(engine):
