@@ -152,6 +152,7 @@ def _check_closing(root: Scope) -> None:
     """The workflow has returned, and some of the run's work was done in earlier passes."""
     execution = root.execution
     children.check_none_rolled_back(root)
+    closing.check_shared_writes(root)
     closing.check_finished_work(root)
     orphans.check_end(root)
     if execution.held_back:

@@ -9,14 +9,13 @@ from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
-from django.db.models import Max
-
 from ledger import paths
 from ledger.common.text import NAMED, counted, listing
 from ledger.models import Adoption, Artifact, Assumption, Effect, Item, Waiver
 from ledger.models.effect import EffectQuerySet
 from ledger.models.item import ItemQuerySet
 from runs import descriptions
+from runs.engine import reliance
 from runs.lifecycle import family
 from runs.models import Run
 
@@ -108,7 +107,8 @@ class Caveats:
                 text = f"It counts on {counted(len(below), 'child run')}, since rolled back."
                 found.append(Caveat("Partly undone", text, since=max(below)))
         shared = Adoption.objects.of(run).current().exclude(made_in=run.ledger_id)
-        if at := shared.aggregate(at=Max("undone_at"))["at"]:
+        undone = reliance.among(run, shared.undone().defer("result"))
+        if at := max((row.undone_at for row in undone if row.undone_at), default=None):
             text = "It counts on a write that another run made, and has since undone."
             found.append(Caveat("Partly undone", text, since=at))
         return found

@@ -1,10 +1,10 @@
 """A run, its parents and its children. They share twins, and roll back together."""
 
 from collections.abc import Iterator, Sequence
-from uuid import UUID
+from uuid import UUID, uuid5
 
 from ledger.common.chunks import chunks
-from ledger.models import Effect
+from ledger.models import Adoption, Effect
 from runs.lifecycle import turns
 from runs.models import Run
 
@@ -15,6 +15,11 @@ def latest(run_id: UUID | str) -> Run:
     while run.ended_at and not run.chain and (successor := run.restarts.first()):
         run = successor
     return (run.chain and turns.in_chain(run).first()) or run
+
+
+def lineage_of(parent: Run, path: str) -> UUID:
+    """Of the child that a call started, and of every restart of that child."""
+    return uuid5(parent.lineage, path)
 
 
 def descendants(run: Run) -> list[Run]:
@@ -81,6 +86,12 @@ def has_writes(run: Run, **which: bool) -> bool:
     """Whether a write of this run, or of one below it, stands."""
     writes = Effect.objects.standing().filter(**which)
     return any(writes.of_any(some).exists() for some in ledger_chunks(run))
+
+
+def shares_writes(run: Run) -> bool:
+    """Whether it, or a run below it, took a write for its own by the `once` name."""
+    shared = Adoption.objects.current().shared()
+    return any(shared.of_any(some).exists() for some in ledger_chunks(run))
 
 
 def is_settled(run: Run) -> bool:

@@ -10,11 +10,11 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from django.db import connection
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Max, Q
 
 from ledger.common import clock
 from ledger.common.chunks import chunks
-from ledger.models import Adoption, Effect, OnceName, Restore
+from ledger.models import Effect, OnceName, Restore
 from runs.models import Run
 
 MAX_LENGTH = 200
@@ -108,19 +108,10 @@ def is_settled(name: str) -> bool:
     return holder is None or holder.state != State.PENDING
 
 
-def relying_on(run: Run, key: str) -> QuerySet[Run]:
-    """Inside a transaction: the other runs that took this write for their own by its name."""
+def lock_name_of(key: str) -> None:
+    """Inside a transaction: no further call takes this write for its own until it ends."""
     for name in OnceName.objects.with_key(key).values_list("name", flat=True):
         lock(name)
-    sharing = Adoption.objects.current().with_key(key).shared().exclude(ledger=run.ledger)
-    others = Run.objects.filter(ledger__in=sharing.values("ledger"), restarts=None)
-    others = others.filter(rolling_back=False)
-    if (
-        run.family
-        and Run.objects.filter(family=run.family, parent=None, rolling_back=True).exists()
-    ):
-        return others.exclude(family=run.family)
-    return others
 
 
 def restored_at() -> datetime | None:

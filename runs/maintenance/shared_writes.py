@@ -2,13 +2,15 @@
 
 from django.db.models import QuerySet
 
+from approvals import lifecycle
 from ledger import audit
 from ledger.common import clock
 from ledger.common.text import clean, listing
 from ledger.models import Adoption, Blocker, Waiver
 from ledger.models.adoption import AdoptionQuerySet
 from ledger.models.blocker import BlockerQuerySet
-from runs.lifecycle import once_names, status
+from runs.engine import reliance
+from runs.lifecycle import once_names, release, status
 from runs.models import Run
 from runs.models.causes import Cause
 from runs.models.states import State
@@ -38,6 +40,35 @@ def go_on(name: str, run: Run) -> None:
     status.wake(run, audit.ENGINE, f"The other write of {name} is settled.")
 
 
+def _held_undos() -> BlockerQuerySet:
+    return Blocker.objects.caused_by(Cause.RELIED_ON).in_state(Blocker.State.BLOCKED).reached()
+
+
+def _given_up(undos: BlockerQuerySet) -> dict[int, int]:
+    """The ledger of each held undo, by its id, whose write has been given up by all that shared it.
+    A run that is merely deleted has not given it up."""
+    shared = Adoption.objects.shared()
+    return {
+        pk: ledger
+        for pk, ledger, detail in undos.values_list("pk", "ledger", "detail")
+        if shared.with_key(detail["undoing"]).exists() and not reliance.on(detail["undoing"])
+    }
+
+
+def runs_free_to_undo() -> QuerySet[Run]:
+    ledgers = set(_given_up(_held_undos()).values())
+    return Run.objects.filter(ledger__in=ledgers, ended_at=None).exclude(state=State.RUNNING)
+
+
+def go_on_undoing(run: Run) -> None:
+    """Under the lock."""
+    if "resume" in run.auto and (ids := list(_given_up(_held_undos().of(run)))):
+        undos, why = Blocker.objects.with_ids(ids), "Nothing relies on the write any more."
+        lifecycle.void_all(run.ledger, why, pk__in=undos.values("request"), state="pending")
+        release.release(run, undos, "verify")
+        status.wake(run, audit.ENGINE, why)
+
+
 def _untold() -> AdoptionQuerySet:
     return Adoption.objects.undone().filter(told=False)
 
@@ -49,11 +80,12 @@ def runs_to_tell() -> QuerySet[Run]:
 def tell_of_undo(run: Run) -> None:
     """Under the lock. An open run stops in its next pass; one that has ended gets a gap."""
     mine = _untold().of(run)
-    shared = list(mine.current().shared())
+    shared = reliance.among(run, mine.current().shared())
     mine.update(told=True)
-    if not shared or run.rolling_back or run.restarts.exists():
+    if not shared or run.restarts.exists():
         return
-    message = f"It relies on {listing(shared)}, which another run made and has since undone."
+    maker = reliance.maker(run, shared)
+    message = f"It relies on {listing(shared)}, which {maker} made and has since undone."
     audit.record(run.ledger, audit.ENGINE, "shared_undone", message)
     if run.ended_at:
         run.has_gaps, run.summary = True, clean(f"{run.summary} {message}")

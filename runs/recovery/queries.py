@@ -27,9 +27,9 @@ from ledger.models.blocker import BlockerQuerySet
 from ledger.models.effect import EffectQuerySet
 from ledger.models.querysets import CallQuerySet
 from runs import descriptions
-from runs.engine.calls.children import lineage_of
 from runs.engine.calls.effect.write import argument_terms, repeat_digest
 from runs.lifecycle import turns
+from runs.lifecycle.family import lineage_of
 from runs.models import Run
 from runs.models.causes import ABOUT_RECORDED_WRITES, ANOTHER_WRITE, MISFITS, Cause
 from runs.recovery.facts import Facts, Replay, Stopped, Written

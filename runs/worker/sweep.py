@@ -224,6 +224,11 @@ def wake_runs_that_wait_for_a_name() -> None:
         for_each_locked(shared_writes.runs_waiting_for(name), partial(shared_writes.go_on, name))
 
 
+@periodic(every=5)
+def let_held_undos_go() -> None:
+    for_each_locked(shared_writes.runs_free_to_undo(), shared_writes.go_on_undoing)
+
+
 @periodic(every=1)
 def tell_runs_of_undone_writes() -> None:
     for_each_locked(shared_writes.runs_to_tell(), shared_writes.tell_of_undo)

@@ -1,7 +1,6 @@
 """`run.child`: a dependent run, started once and waited for."""
 
 import json
-import uuid
 from typing import Any
 
 from django.db.models import Q
@@ -166,7 +165,7 @@ def _start(write: WriteCall, workflow: Workflow[Any], given: dict[str, Any]) -> 
             stored,
             run.worker,
             parent=run,
-            lineage=lineage_of(run, call.path),
+            lineage=family.lineage_of(run, call.path),
             started_by_id=run.started_by_id,
             auto=run.auto,
             priority=run.priority,
@@ -237,18 +236,13 @@ def close_abandoned(run: Run) -> None:
         results = Checkpoint.objects.of(run).of_kind(Checkpoint.Kind.RESULT, Checkpoint.Kind.FAILED)
         taken = set(results.values_list("path", flat=True))
         left = [
-            lineage_of(run, path)
+            family.lineage_of(run, path)
             for path in started
             if taken.isdisjoint((f"{path}/~result", path + paths.FAILED))
         ]
         for some in chunks(left):
             which = turns.started_at(some), Q(rolling_back=False)
             status.close_children(run, run.worker, "no longer waits for it", *which)
-
-
-def lineage_of(parent: Run, path: str) -> uuid.UUID:
-    """Of the child that a call started, and of every restart of that child."""
-    return uuid.uuid5(parent.lineage, path)
 
 
 def _lanes_up_from(run: Run) -> list[tuple[str, str]]:
@@ -296,7 +290,9 @@ def _forget_result(parent: Run, child: Run) -> None:
     """The parent goes back to its call, and takes the result of the restarted child."""
     calls = Checkpoint.objects.of(parent).current()
     started = calls.children().values_list("path", flat=True)
-    taken = [f"{path}/~result" for path in started if lineage_of(parent, path) == child.origin]
+    taken = [
+        f"{path}/~result" for path in started if family.lineage_of(parent, path) == child.origin
+    ]
     why = "its child was rolled back and restarted"
     calls.at_paths(taken).supersede(why)
     audit.record(

@@ -5,7 +5,7 @@ Its path follows from the write's key, so that whoever comes to it next finds th
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from operator import itemgetter
@@ -19,8 +19,9 @@ from ledger.models import Adoption, Blocker, Checkpoint, Effect, OnceName, Waive
 from ledger.models.adoption import CHILD
 from ledger.models.effect import EffectQuerySet
 from runs.authoring.effects import EffectDefinition
+from runs.engine import reliance
 from runs.engine.call import Call
-from runs.engine.calls.effect import unknown
+from runs.engine.calls.effect import sharing, unknown
 from runs.engine.calls.effect.definitions import Definitions, DefinitionsInPass
 from runs.engine.calls.effect.flow import run_effect
 from runs.engine.calls.effect.write import Write, arguments_of
@@ -56,10 +57,10 @@ def writes_of(run: Run) -> Writes:
     return Writes([Effect.objects.of(run)], {json.loads(child): seq for child, seq in started})
 
 
-def _writes_at(scope: Scope, calls: Mapping[str, str]) -> Writes:
-    """Of these calls of one scope, and of the items inside them. A write that a person has
-    adopted counts where its call is now."""
-    run, journal = scope.execution.run, scope.execution.journal
+def _writes_at(scope: Scope, calls: Mapping[str, str], moved: Collection[Adoption]) -> Writes:
+    """Of these calls of one scope, and of the items inside them. A write that has `moved` counts
+    where its call is now."""
+    run = scope.execution.run
     own = [path for path, kind in calls.items() if kind in ("effect", Checkpoint.Kind.CHILD)]
     batches = [paths.within(f"{path}[", "path") for path, kind in calls.items() if kind == "batch"]
     effects, started = Effect.objects.of(run), Checkpoint.objects.of(run).current().children()
@@ -69,17 +70,40 @@ def _writes_at(scope: Scope, calls: Mapping[str, str]) -> Writes:
     if run.family:
         for rows in (*map(started.at_paths, chunks(own)), *map(started.filter, batches)):
             children.update((json.loads(v), seq) for v, seq in rows.values_list("value", "seq"))
-    adopted = {row.key: row for row in sorted(journal.adoptions.values(), key=_pk) if row.by}
+    adopted = {row.key: row for row in sorted(moved, key=_pk)}
     here = {
         key: row for key, row in adopted.items() if paths.call_in(scope.path, row.path) in calls
     }
     if adopted:
-        taken = Adoption.objects.of(run).current().exclude(by="").values("key")
-        found = [rows.exclude(key__in=taken) for rows in found]
+        taken = Adoption.objects.of(run).current().exclude(by="")
+        stay = {row.key for row in _adopted(scope)}.difference(adopted)
+        found = [rows.exclude(key__in=taken.exclude(key__in=stay).values("key")) for rows in found]
         found += [effects.with_keys(some) for some in chunks(list(here))]
         children = {key: seq for key, seq in children.items() if key not in adopted}
         children.update((key, row.seq) for key, row in here.items() if row.source == CHILD)
     return Writes(found, children)
+
+
+def _adopted(scope: Scope) -> list[Adoption]:
+    return [row for row in scope.execution.journal.adoptions.values() if row.by]
+
+
+def _moved(scope: Scope, calls: Mapping[str, str]) -> list[Adoption]:
+    """A write goes to the call that a person has adopted it for. One with a `once` name can answer
+    several calls, and belongs to the first that the code still makes."""
+    execution, ledger_id = scope.execution, scope.execution.run.ledger_id
+    if execution.met_no_change:
+        return []
+    shared = Adoption.objects.of(ledger_id).current().shared().filter(made_in=ledger_id)
+    rows = execution.writer.unfenced(
+        lambda: list(shared.filter(paths.within(scope.path)).defer("result"))
+    )
+    here = [row for row in rows if paths.call_in(scope.path, row.path) in calls]
+    return [
+        row
+        for row in (*_adopted(scope), *here)
+        if not (row.once and row.made_in == ledger_id) or sharing.has_moved_to(execution, row)
+    ]
 
 
 def _pk(row: Adoption) -> int:
@@ -98,14 +122,14 @@ def _undoing(scope: Scope) -> Iterator[None]:
 def settle(scope: Scope, calls: Mapping[str, str]) -> None:
     """Stop until it is known whether the writes of these calls happened."""
     read, code = scope.execution.writer.unfenced, DefinitionsInPass(scope)
-    for effect in read(lambda: _writes_at(scope, calls).in_doubt()):
+    for effect in read(lambda: _writes_at(scope, calls, _adopted(scope)).in_doubt()):
         _settle(scope, effect, code)
 
 
 def undo_calls(scope: Scope, calls: Mapping[str, str]) -> str:
     """Returns what was undone and what stays, in words."""
     read = scope.execution.writer.unfenced
-    writes = read(lambda: _writes_at(scope, calls))
+    writes = read(partial(_writes_at, scope, calls, _moved(scope, calls)))
     with _undoing(scope):
         undo(scope, writes, DefinitionsInPass(scope))
 
@@ -218,7 +242,9 @@ def _undo_run(scope: Scope, child: Run, *, anyway: bool) -> None:
 
 
 def _needs_rollback(child: Run, *, by_saga: bool) -> bool:
-    return family.has_writes(child, can_undo=True) or (by_saga and not family.is_settled(child))
+    if family.has_writes(child, can_undo=True) or family.shares_writes(child):
+        return True
+    return by_saga and not family.is_settled(child)
 
 
 def _definition(call: Call, effect: Effect, code: Definitions) -> EffectDefinition[..., Any]:
@@ -275,9 +301,18 @@ def _check_nobody_relies(call: Call, effect: Effect) -> None:
     execution = call.execution
     if execution.journal.is_waived(Waiver.Kind.UNDO, call.path, effect.key):
         return
-    if count := execution.writer.locked(lambda run: once_names.relying_on(run, effect.key).count()):
+
+    def read(run: Run) -> list[Adoption]:
+        once_names.lock_name_of(effect.key)
+        return reliance.on(effect.key)
+
+    relying, mine = execution.writer.locked(read), execution.run.ledger_id
+    others = {row.ledger_id for row in relying} - {mine}
+    own = sharing.drop_unmade(execution, [row for row in relying if row.ledger_id == mine])
+    who = [counted(len(others), "other run")] if others else []
+    if who := who + [f"{listing(own)} in this run"] * bool(own):
         message = (
-            f"{effect} was not undone: {counted(count, 'other run')} took it as already made, and "
+            f"{effect} was not undone: {' and '.join(who)} took it as already made, and "
             "sent nothing. If it is undone, the thing is not written at all."
         )
         raise call.stop(

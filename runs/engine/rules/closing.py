@@ -14,7 +14,7 @@ from ledger.common.chunks import chunks
 from ledger.common.text import counted, listing
 from ledger.models import Adoption, Batch, Blocker, Checkpoint, Effect, Item, Waiver
 from ledger.models.details import CallDetail
-from runs.engine import failures
+from runs.engine import failures, reliance
 from runs.engine.call import Call
 from runs.engine.passes import DryPass, Pass
 from runs.engine.rules import orphans, twins
@@ -49,17 +49,20 @@ def check_finished_work(root: Scope) -> None:
 
 def check_shared_writes(root: Scope) -> None:
     """A write that this run took for its own by its name may have been undone by its maker."""
-    journal = root.execution.journal
+    run, journal = root.execution.run, root.execution.journal
+    if not any(row.once for row in journal.adoptions.values()):
+        return
+    undone = Adoption.objects.of(run).current().shared().undone().defer("result").order_by("pk")
+    rows = root.execution.writer.unfenced(lambda: reliance.among(run, undone.all()))
     calls: list[CallDetail] = [
         _begun(row.scope, row.path, row.name, row.item_key, row.digest) | {"can_make": True}
-        for row in journal.adoptions.values()
-        if row.undone_at and row.once and not journal.is_waived(GAP, row.path, row.digest)
-        if not journal.handled.is_taken_back(row.path)
+        for row in rows
+        if not journal.is_waived(GAP, row.path, row.digest)
     ]
     if calls:
         message = (
-            f"This run relies on {listing(map(title_of, calls))}, which another run made and has "
-            "since undone."
+            f"This run relies on {listing(map(title_of, calls))}, which "
+            f"{reliance.maker(run, rows)} made and has since undone."
         )
         detail = {"calls": calls[:MAX_LISTED]}
         raise _end(root).stop(Cause.SHARED_UNDONE, message, subject=calls[0]["name"], detail=detail)
