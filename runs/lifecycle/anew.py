@@ -14,7 +14,7 @@ from ledger import paths
 from ledger.common.chunks import chunks
 from ledger.models import Adoption, Assumption, Batch, Checkpoint, Effect, Item
 from ledger.models.checkpoint import CheckpointQuerySet
-from runs.lifecycle import family
+from runs.lifecycle import family, signals
 from runs.models import Run
 from runs.models.states import State
 
@@ -75,6 +75,7 @@ def _redo(run: Run, calls: Iterable[str], why: str) -> None:
         for started in checkpoints.children().values_list("value", flat=True):
             child = family.latest(json.loads(started))
             Run.objects.filter(pk=child.pk, state=State.FAILED_CLOSED).update(starts_again=True)
+        signals.forget_taken(run, by=checkpoints.of_kind(Kind.SIGNAL, Kind.ANY_SIGNAL))
         checkpoints.exclude(kind__in=(Kind.CHILD, Kind.PATCH, Kind.PUBLISH)).supersede(why)
         Assumption.objects.of(run).filter(inside).supersede()
         Adoption.objects.of(run).filter(inside).undone().supersede()

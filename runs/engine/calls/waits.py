@@ -13,7 +13,7 @@ from runs.authoring.context import When
 from runs.authoring.errors import TimedOut, WorkflowMistake
 from runs.authoring.steps import NO_DEFAULT
 from runs.engine.call import Call
-from runs.engine.calls import assume
+from runs.engine.calls import assume, renamed_waits
 from runs.models import Run
 from runs.models.causes import Cause
 from runs.serialization.codec import UNTYPED
@@ -81,7 +81,7 @@ def _signal(call: Call, names: Sequence[str], timeout: When | None) -> str:
     if saved := call.execution.journal.checkpoints.get(call.path):
         call.reuse(saved)
         return saved.value
-    return _receive(call, names, timeout)
+    return renamed_waits.take_over(call, names) or _receive(call, names, timeout)
 
 
 def _receive(call: Call, names: Sequence[str], timeout: When | None) -> str:
@@ -95,14 +95,15 @@ def _receive(call: Call, names: Sequence[str], timeout: When | None) -> str:
     def take(run: Run) -> str | None:
         waiting = Signal.objects.of(run).untaken().filter(name__in=names)
         signal = waiting.order_by("pk").first()
+        now = clock.now()  # The signal and the record have one time, which ties them together.
         if signal and (deadline is None or signal.at <= deadline):
-            waiting.filter(pk=signal.pk).update(taken_at=clock.now())
+            waiting.filter(pk=signal.pk).update(taken_at=now)
             stored = f"[{json.dumps(signal.name)},{signal.data}]" if of_several else signal.data
-        elif deadline and deadline <= clock.now():
+        elif deadline and deadline <= now:
             stored = _TIMED_OUT
         else:
             return None
-        Checkpoint.objects.create(ledger=run.ledger, **call.checkpoint(stored)[1])
+        Checkpoint.objects.create(ledger=run.ledger, **call.checkpoint(stored)[1] | {"at": now})
         return stored
 
     call.execution.reached("before_checkpoint", call.path)
