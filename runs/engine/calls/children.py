@@ -15,7 +15,7 @@ from runs.authoring.identity import Recorded
 from runs.authoring.workflows import Workflow
 from runs.engine import successors
 from runs.engine.call import Call
-from runs.engine.calls import assume, catching, child_terms
+from runs.engine.calls import assume, catching, child_terms, undone_blocks
 from runs.engine.interrupts import PassAborted, PassYielded, ScopeSuspended
 from runs.engine.journal import Saved
 from runs.engine.passes import DryPass
@@ -58,8 +58,10 @@ def run_child(call: Call, workflow: Workflow[Any] | str, given: dict[str, Any]) 
             saved = child_terms.hand_down(write, saved, own, workflow, given)
             _check_unchanged(write, saved, own)
             child_terms.reaffirm(call, own, saved)
-        elif call.execution.dry:
-            return lookahead.pass_over(write, guess)
+        else:
+            undone_blocks.recognise(write)
+            if call.execution.dry:
+                return lookahead.pass_over(write, guess)
         child_id = own or _start(write, workflow, given)
     # The result that is recorded in this place may be that of the child which was started here.
     mark = f"/{child_id}" if adoption and child_id != own else ""

@@ -8,7 +8,7 @@ from runs.authoring.errors import CredentialUnavailable, WorkflowMistake
 from runs.authoring.identity import CAPTURED
 from runs.authoring.secrets import Secret
 from runs.engine import failures
-from runs.engine.calls import assume, catching, children, parents
+from runs.engine.calls import assume, catching, children, parents, undone_blocks
 from runs.engine.calls.effect import (
     evidence,
     once,
@@ -56,6 +56,8 @@ def run_effect(write: Write) -> Any:
                 f"{write.definition.label} is the undo of {label}, and needs that write's key and "
                 "result. Call run.undo with the name of the write."
             )
+        if execution.is_resume and not (effect or write.undoes):
+            undone_blocks.recognise(write.described)
     if execution.dry:
         return _dry_result(write, found or effect)
     if found or (effect and effect.is_in_place and not permission.approved_repeat(write, effect)):
