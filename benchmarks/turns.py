@@ -17,30 +17,14 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import nullcontext
 from queue import SimpleQueue
 
 from tests.support.servers import Postgres
+from tests.support.statements import counting_statements
 
 AROUND = 9
 """So many turns are taken together, as one alone is too noisy."""
-
-
-@contextmanager
-def counting_statements(wanted):
-    """Those of this thread, with BEGIN and COMMIT, from libpq's trace. That needs Linux."""
-    from django.db import connection
-
-    made = []
-    if not wanted:
-        yield made
-        return
-    with tempfile.TemporaryFile() as log:
-        connection.connection.pgconn.trace(log.fileno())
-        yield made
-        connection.connection.pgconn.untrace()
-        log.seek(0)
-        made.append(log.read().count(b"CommandComplete"))
 
 
 def marks(turns):
@@ -101,7 +85,7 @@ def measure(turns, signalled):
         each.start()
     costs, done, worker = {}, 0, liveness.worker_name()
     while done < turns:
-        with counting_statements(is_near_a_mark(done + 1, turns)) as made:
+        with counting_statements() if is_near_a_mark(done + 1, turns) else nullcontext() as made:
             began, cpu = time.perf_counter(), time.thread_time()
             ended = (run := lease.claim(worker)) and execute(Pass(run)).ended_at
             spent = time.perf_counter() - began, time.thread_time() - cpu

@@ -9,9 +9,10 @@ statement take any number of them.
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Model
@@ -27,6 +28,17 @@ _SQLSTATE, _NOT_PREPARED = ord("C"), b"26000"
 as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str).encode
 
 
+class Saving(NamedTuple):
+    """The rows of one `save_together`."""
+
+    shape: tuple[tuple[str, bool, tuple[str, ...]], ...]
+    rows: list[str]
+
+
+class NeedsDatabase(BaseException):
+    """See `held_back`. It is no `Exception`, so that no handler takes it for a failed query."""
+
+
 def database() -> Any:
     """This thread's connection. The `connection` proxy would look it up at every use."""
     return connections[DEFAULT_DB_ALIAS]
@@ -34,6 +46,8 @@ def database() -> Any:
 
 def fetch(db: Any, sql: str, values: Sequence[Any]) -> tuple[Any, ...] | None:
     """The first row of a statement with $1, $2... placeholders."""
+    if _refuse in db.execute_wrappers:
+        _refuse()
     cursor = getattr(db, "runsconsole_cursor", None)
     if cursor is None or cursor.connection is not db.connection:
         import psycopg  # slow to import, and the embedded default has no use for it
@@ -107,6 +121,20 @@ def new(model: type[M], **values: Any) -> M:
     return row
 
 
+def built(model: type[M], **values: Any) -> M:
+    """Like `new`, for any field, and with a list, dict or key of its own where that is due."""
+    row = new(model, **{name: make() for name, make in _made_defaults(model).items()})
+    for name, value in values.items():
+        setattr(row, name, value)
+    return row
+
+
+@cache
+def _made_defaults(model: type[Model]) -> dict[str, Any]:
+    fields = model._meta.concrete_fields
+    return {f.attname: f.default for f in fields if f.has_default() and callable(f.default)}
+
+
 def instance(model: type[M], row: Sequence[Any]) -> M:
     """Like `new`, for a row that was read with all its columns."""
     found = model.__new__(model)
@@ -133,10 +161,11 @@ def with_key(row: M) -> M:
     return row
 
 
-def save_together(added: Sequence[Model], changed: Sequence[tuple[Model, Sequence[str]]]) -> None:
+def save_together(added: Sequence[Model], changed: Sequence[tuple[Model, Sequence[str]]]) -> str:
     """Insert some rows and update these fields of others, in the caller's transaction.
 
-    On PostgreSQL it is one statement, and a new row does not learn a generated key.
+    On PostgreSQL it is one statement, and a new row does not learn a generated key. There it
+    returns the transaction's id, which is each row's `xmin` until somebody changes that row.
     """
     db = database()
     if db.vendor != "postgresql":
@@ -144,24 +173,52 @@ def save_together(added: Sequence[Model], changed: Sequence[tuple[Model, Sequenc
             row.save(force_insert=row._state.adding)
         for row, names in changed:
             row.save(update_fields=names)
-        return
+        return ""
     writes = [(row, True, columns(type(row))[row.pk is None :]) for row in added]
     writes += [(row, False, ("id", *names)) for row, names in changed if names]
     shape = tuple((row._meta.db_table, is_new, names) for row, is_new, names in writes)
-    fetch(db, _together(shape), [as_json(values_of(row, names)) for row, _, names in writes])
+    saving = Saving(shape, [as_json(values_of(row, names)) for row, _, names in writes])
+    if _refuse in db.execute_wrappers:
+        db.runsconsole_held_back.append(saving)
+        return ""
+    version, _ = fetch(db, _together(shape), saving.rows) or ()
     for row in added:
         row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+    return str(version)
+
+
+@contextmanager
+def held_back(db: Any) -> Iterator[list[Saving]]:
+    """On PostgreSQL: collects what `save_together` is given, for `save_if`. Nothing reaches the
+    database meanwhile, as any query raises `NeedsDatabase`."""
+    db.runsconsole_held_back = []
+    with db.execute_wrapper(_refuse):
+        yield db.runsconsole_held_back
+
+
+def _refuse(*_: Any) -> NoReturn:
+    raise NeedsDatabase
+
+
+def save_if(db: Any, saving: Saving, query: str, values: Sequence[object]) -> bool:
+    """In one statement, save the rows if the query, with $1, $2... for its values, has a row."""
+    statement = _together(saving.shape, query, len(values))
+    return bool(fetch_flag(db, statement, [*values, *saving.rows]))
 
 
 @cache
-def _together(shape: tuple[tuple[str, bool, tuple[str, ...]], ...]) -> str:
-    parts = []
-    for number, (table, is_new, names) in enumerate(shape, 1):
+def _together(
+    shape: tuple[tuple[str, bool, tuple[str, ...]], ...], query: str = "", places: int = 0
+) -> str:
+    parts = [f"allowed AS ({query})"] if query else []
+    for number, (table, is_new, names) in enumerate(shape, places + 1):
         given = f"json_populate_record(NULL::{table}, ${number}::json) r"
+        given += ", allowed" if query else ""
         if is_new:
             sql = f"INSERT INTO {table} ({quoted(names)}) SELECT {quoted(names)} FROM {given}"
         else:
             changes = ", ".join(f'"{name}" = r."{name}"' for name in names[1:])
             sql = f"UPDATE {table} t SET {changes} FROM {given} WHERE t.id = r.id"
         parts.append(f"write_{number} AS ({sql})")
-    return f"WITH {', '.join(parts)} SELECT {FLUSH}"
+    result = f"true, {FLUSH} FROM allowed" if query else f"pg_current_xact_id()::xid::text, {FLUSH}"
+    return f"WITH {', '.join(parts)} SELECT {result}"

@@ -90,6 +90,22 @@ def single(statement: Callable[[], T]) -> T:
         return statement()
 
 
+def is_plain_session() -> bool:
+    """Whether a statement by itself is as good as one of our transactions: the session is our own,
+    on PostgreSQL, and no transaction is open."""
+    db = connections[DEFAULT_DB_ALIAS]
+    return bool(db.settings_dict.get("OWN_SESSIONS")) and db.get_autocommit()
+
+
+def with_one_write(work: Callable[[], T]) -> T:
+    """For work that locks nothing and ends in one `save_together`. On a plain session that
+    statement needs no transaction around it, which spares two round trips."""
+    if is_plain_session():
+        return single(work)
+    with atomic(flush=False):
+        return work()
+
+
 def prepare_session(connection: Any, **_: Any) -> None:
     """For each new connection to the default database."""
     raw, config = connection.connection, connection.settings_dict

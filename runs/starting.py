@@ -65,8 +65,8 @@ def start(
     if key and (earlier := _started_with(key, asked)):
         return earlier
     try:
-        with transactions.atomic(flush=False):
-            return create(
+        return transactions.with_one_write(
+            lambda: create(
                 workflow,
                 stored,
                 user or audit.ENGINE,
@@ -78,6 +78,7 @@ def start(
                 priority=priority,
                 **({} if deadline is None else {"deadline": _deadline(deadline)}),
             )
+        )
     except IntegrityError:
         if key and (rival := _started_with(key, asked)):
             return rival
@@ -85,13 +86,14 @@ def start(
 
 
 def create(workflow: Workflow[Any], stored: str, actor: audit.Actor, **fields: Any) -> Run:
-    """Write a new run, inside a transaction."""
+    """Write a new run, inside a transaction or `with_one_write`."""
     now, ledger = clock.now(), prepared.with_key(prepared.new(Ledger))
     ledger.seal()
     fields["goal"] = clean(fields.get("goal") or workflow.goal, 1000)
     fields.setdefault("lineage", uuid.uuid4())
     fields.setdefault("digest_key", _digest_key(fields.get("restart_of") or fields.get("parent")))
-    run = Run(
+    run = prepared.built(
+        Run,
         ledger=ledger,
         workflow=workflow.name,
         title=descriptions.of_run(workflow, stored),

@@ -37,6 +37,7 @@ from runs.engine.rules import closing, orphans
 from runs.engine.rules.surveys import Surveys
 from runs.engine.scope import Scope
 from runs.lifecycle import status
+from runs.lifecycle.locking import change_if_untouched
 from runs.models import Run
 from runs.models.causes import Cause
 from runs.models.states import State
@@ -62,7 +63,7 @@ def _execute(execution: Pass) -> Run | None:
         outcome = play(execution)
         if isinstance(outcome, LeaseLost | DatabaseLost):
             raise outcome
-        run = execution.writer.locked(lambda run: _conclude(run, execution, outcome))
+        run = _release(execution, outcome)
     except LeaseLost:
         log.info("Run %s was taken over or ended while this worker held it.", execution.run.id)
     except DatabaseLost as cause:
@@ -158,6 +159,16 @@ def _check_closing(root: Scope) -> None:
     if execution.held_back:
         execution.writer.commit(*execution.held_back)
     closing.check_nothing_dropped(root)
+
+
+def _release(execution: Pass, outcome: str | Interrupt) -> Run:
+    """A run that finishes in its first pass, with nobody looking in, ends in one statement."""
+    conclude = partial(_conclude, execution=execution, outcome=outcome)
+    if isinstance(outcome, str) and not (execution.is_resume or execution.next_input):
+        ended = execution.writer.unfenced(lambda: change_if_untouched(execution.run, conclude))
+        if ended:
+            return ended
+    return execution.writer.locked(conclude)
 
 
 def _conclude(run: Run, execution: Pass, outcome: str | Interrupt) -> Run:

@@ -4,7 +4,8 @@ Order: a parent before its child, and a run before its approvals and ledger rows
 root is locked in the same statement, so that its audit chain is read fresh.
 """
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -27,6 +28,11 @@ _SERVED = (
     "(CASE WHEN r.workflow = ANY($1::text[]) THEN true "
     "ELSE r.rolling_back AND NOT r.workflow = ANY($2::text[]) END)"
 )
+_UNTOUCHED = f"""
+    SELECT FROM {Run._meta.db_table} r JOIN {Ledger._meta.db_table} l ON l.id = r.ledger_id
+    WHERE r.id = $1 AND r.xmin = $2::xid AND l.xmin = $2::xid AND l.audit_head = $3
+    FOR NO KEY UPDATE
+"""
 
 
 def for_update(*, skip_locked: bool = False) -> QuerySet[Run]:
@@ -47,6 +53,28 @@ def locked(run_id: UUID | str) -> Iterator[Run]:
         if run is None:
             raise NotFound(f"There is no run {run_id}.")
         yield run
+
+
+def change_if_untouched(known: Run, change: Callable[[Run], object]) -> Run | None:
+    """Make one transition in one statement, where `locked` takes four round trips.
+
+    `change` gets a copy of the run as this process last saved it. Returns `None`, with nothing
+    written, if the run or its audit trail has changed since, or if `change` makes any other query.
+    """
+    if not (known.row_version and transactions.is_plain_session()):
+        return None
+    db, run = prepared.database(), copy.copy(known)
+    run.ledger = copy.copy(known.ledger)
+    try:
+        with prepared.held_back(db) as savings:
+            change(run)
+    except prepared.NeedsDatabase:
+        return None
+    values = [known.pk, known.row_version, known.ledger.audit_head]
+    saved = len(savings) == 1 and transactions.single(
+        lambda: prepared.save_if(db, savings[0], _UNTOUCHED, values)
+    )
+    return run if saved else None
 
 
 def lock_next_queued(but_not: list[str]) -> Run | None:

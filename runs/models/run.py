@@ -101,6 +101,8 @@ class Run(Lifecycle):
     suspect = JSONText(default=dict, help_text="The current call at the last crash.")
 
     _saved: dict[str, Any]
+    row_version = ""
+    """On PostgreSQL, the id of the transaction in which this copy was last saved with an event."""
 
     class Meta:
         db_table = "runsconsole_run"
@@ -182,7 +184,8 @@ class Run(Lifecycle):
         now, then = vars(self), self._saved
         changed = [name for name in _COLUMNS if name in now and now[name] != then.get(name)]
         if event:
-            prepared.save_together([event], [(self, changed), (self.ledger, audit.HEAD)])
+            updates = [(self, changed), (self.ledger, audit.HEAD)]
+            self.row_version = prepared.save_together([event], updates)
         else:
             self.save(update_fields=changed)
         self.note_saved()

@@ -24,12 +24,15 @@ TASK = "runsconsole.advance"
 _QUIET_SECONDS = 5.0
 # A worker that answers goes on until nothing is queued, so a burst needs only its first messages.
 _BURST, _BURST_SECONDS = 8, 0.1
+# While a burst goes on the workers are awake, and a message costs nearly as much as a short run.
+_IN_A_BURST_SECONDS = 0.05
 _AT_EXIT_SECONDS = 0.5
 
 
 class _State:
     quiet_until = 0.0
     sent_at = deque([-math.inf] * _BURST, _BURST)
+    asked_at = deque([-math.inf] * _BURST, _BURST)
     heard_here = False
     answer: Callable[[], None] | None = None
 
@@ -56,11 +59,19 @@ def _send() -> None:
     if not broker or (broker.startswith("memory:") and not _State.heard_here):
         return
     now = time.monotonic()
-    if now < _State.quiet_until or now - _State.sent_at[0] < _BURST_SECONDS:
-        return
-    _State.sent_at.append(now)
-    with suppress(Full):
-        _outbox(os.getpid()).put_nowait(current_app.send_task)
+    if now >= _State.quiet_until and _is_worth_sending(now):
+        _State.sent_at.append(now)
+        with suppress(Full):
+            _outbox(os.getpid()).put_nowait(current_app.send_task)
+
+
+def _is_worth_sending(now: float) -> bool:
+    """A worker's own messages are not thinned out in a burst: each may bring only one pass."""
+    in_a_burst = now - _State.asked_at[0] < _BURST_SECONDS and not _State.heard_here
+    _State.asked_at.append(now)
+    if in_a_burst and now - _State.sent_at[-1] < _IN_A_BURST_SECONDS:
+        return False
+    return now - _State.sent_at[0] >= _BURST_SECONDS
 
 
 @cache
