@@ -188,6 +188,10 @@ class Call:
             changes = {"epoch": self.execution.run.epoch, "stale": stale}
             self.execution.renewed.append((Checkpoint, saved.pk, changes))
 
+    def stored_in(self, saved: Saved) -> str:
+        """The result in its checkpoint. A large one is read only now."""
+        return self.execution.journal.result_of(saved, self.execution.writer.unfenced)
+
     def value_of(self, stored: str, codec: Codec) -> Any:
         try:
             return codec.loads(stored)

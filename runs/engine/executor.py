@@ -19,7 +19,7 @@ from runs.authoring.effects import in_workflow
 from runs.engine import lease, rollback
 from runs.engine.call import Call
 from runs.engine.calls import child_terms, children, continuing, scope_body, undoing
-from runs.engine.calls.each import batches
+from runs.engine.calls.each import batches, waiting
 from runs.engine.calls.effect.definitions import Definitions
 from runs.engine.context import LiveContext
 from runs.engine.interrupts import (
@@ -74,6 +74,7 @@ def _execute(execution: Pass) -> Run | None:
         connection.close()
         watched(partial(lease.give_up, execution.run, f"Its worker lost the database ({cause})."))
     else:
+        waiting.remember(execution.waits_seen)
         pass_ended(run)
         if run.tell_parent:
             watched(partial(children.tell_parent, run))

@@ -1,4 +1,4 @@
-"""What a pass needs of the ledger, read in a fixed number of queries."""
+"""What a pass needs of the ledger, read in a fixed number of queries, but for large values."""
 
 import json
 from collections import defaultdict
@@ -7,7 +7,17 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from django.db.models import BooleanField, ExpressionWrapper, OuterRef, Q, QuerySet, Subquery
+from django.db.models import (
+    BooleanField,
+    Case,
+    ExpressionWrapper,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+    When,
+)
+from django.db.models.functions import Coalesce
 
 from approvals.models import Approval
 from ledger import paths
@@ -24,8 +34,12 @@ from ledger.models import (
 )
 from ledger.models.adoption import CHILD
 from runs.engine.handled import Handled
+from runs.engine.large_values import LARGE, LargeValues, Read, Size
 from runs.engine.standing_writes import Record, StandingWrites, records_of
 from runs.models import Run
+
+Kind = Checkpoint.Kind
+_RESULTS = (Kind.STEP, Kind.ASK, Kind.SIGNAL, Kind.ANY_SIGNAL, Kind.RESULT)
 
 
 class Saved(NamedTuple):
@@ -35,6 +49,7 @@ class Saved(NamedTuple):
     kind: str
     digest: str
     value: str
+    """For a kind that holds a result of the user's, ask `Journal.result_of`."""
     basis: str
     epoch: int
     stale: bool
@@ -86,6 +101,8 @@ class Journal:
         self.writes = StandingWrites()
         self.handled = Handled()
         self._whole = False
+        self._large: dict[type[Any], LargeValues] = {}
+        self._large_items: dict[str, QuerySet[Any]] = {}
         self._calls: dict[str, set[str]] | None = None
 
     def load(self, run: Run, *, whole: bool = False) -> None:
@@ -95,26 +112,20 @@ class Journal:
         self.blockers = {row.scope: row for row in Blocker.objects.of(run).defer("traceback")}
         self.batches = {row.path: row for row in Batch.objects.of(run)}
         if self.batches:
-            items = Item.objects.of(run).values_list("batch", "path", *SavedItem._fields)
-            for batch, path, *rest in items:
-                self.items[batch][path] = SavedItem(*rest)
-        checkpoints = self._unfinished(run, Checkpoint.objects.of(run).current())
-        self.checkpoints = {
-            row[0]: Saved._make(row[1:]) for row in checkpoints.values_list("path", *Saved._fields)
-        }
-        effects = self._unfinished(run, Effect.objects.of(run).current())
-        self.effects = {row.path: row for row in effects}
+            self._load_items(run)
+        self._load_checkpoints(run)
+        self._load_effects(run)
         assumptions = self._unfinished(run, Assumption.objects.of(run).current())
         self.assumptions = {row.path: row for row in assumptions}
         kinds = {saved.kind for saved in self.checkpoints.values()}
         if not kinds.isdisjoint(Checkpoint.HANDLED):
             self.handled = Handled(self.checkpoints)
-        if Checkpoint.Kind.ARTIFACT in kinds:
+        if Kind.ARTIFACT in kinds:
             artifacts = self._unfinished(run, Artifact.objects.of(run).defer("content"))
             self.artifacts = {row.path: row for row in artifacts.order_by("version")}
         if self.blockers:
             live = Approval.objects.of(run).live().filter(action="")
-            self.live_approvals = {row.path: row for row in live.defer("terms", "details")}
+            self.live_approvals = {row.path: row for row in live.defer("terms")}
         if run.interventions:
             given = (Approval.State.APPROVED, Approval.State.USED)
             repeats = Approval.objects.of(run).in_state(*given).filter(action="repeat_effect")
@@ -122,6 +133,63 @@ class Journal:
             self.waivers = set(Waiver.objects.of(run).values_list("kind", "path", "about"))
         if not run.rolling_back:
             self._load_writes(run)
+
+    def _load_items(self, run: Run) -> None:
+        rows = Item.objects.of(run).alias(size=Size("result"))
+        small = Case(When(size__lte=LARGE, then="result"))
+        columns = [small if name == "result" else name for name in SavedItem._fields]
+        for batch, path, *rest in rows.values_list("batch", "path", *columns):
+            item = self.items[batch][path] = SavedItem(*rest)
+            if item.result is None and batch not in self._large_items:
+                self._large_items[batch] = rows.filter(batch=batch)
+
+    def items_of(self, batch: str, read: Read) -> dict[str, SavedItem]:
+        """With all their results."""
+        items = self.items[batch]
+        if (large := self._large_items.pop(batch, None)) is not None:
+            for path, result in read(lambda: list(large.values_list("path", "result"))):
+                if path in items and items[path].result is None:
+                    items[path] = items[path]._replace(result=result)
+        return items
+
+    def _load_checkpoints(self, run: Run) -> None:
+        rows = self._unfinished(run, Checkpoint.objects.of(run).current())
+        small = Case(When(Q(size__lte=LARGE) | ~Q(kind__in=_RESULTS), then="value"))
+        columns = [small if name == "value" else name for name in Saved._fields]
+        rows, sizes = rows.annotate(size=Size("value")), {}
+        for path, size, *rest in rows.values_list("path", "size", *columns):
+            saved = self.checkpoints[path] = Saved._make(rest)
+            if saved.value is None:
+                sizes[saved.pk] = size
+        self._large[Checkpoint] = LargeValues(Checkpoint.objects.all(), ("value",), sizes)
+
+    def result_of(self, saved: Saved, read: Read) -> str:
+        large = self._large[Checkpoint]
+        return str(large.take(saved.pk, read)[0]) if saved.pk in large else saved.value
+
+    def _load_effects(self, run: Run) -> None:
+        """A write that may still change is read whole, so that its columns agree."""
+        rows = self._unfinished(run, Effect.objects.of(run).current()).defer("arguments", "result")
+        small = Q(size__lte=LARGE) | ~Q(state=Effect.State.HAPPENED)
+        rows = rows.annotate(size=Size("arguments") + Coalesce(Size("result"), 0)).annotate(
+            small_arguments=Case(When(small, then="arguments")),
+            small_result=Case(When(small, then="result")),
+        )
+        sizes = {}
+        for row in rows:
+            self.effects[row.path] = row
+            if row.small_arguments is None:
+                sizes[row.pk] = row.size
+            else:
+                row.arguments, row.result = row.small_arguments, row.small_result
+        self._large[Effect] = LargeValues(Effect.objects.all(), ("arguments", "result"), sizes)
+
+    def take_effect(self, path: str, read: Read) -> Effect | None:
+        """With its arguments and its result, which the journal then no longer holds."""
+        effect = self.effects.pop(path, None)
+        if effect and effect.pk in self._large.get(Effect, ()):
+            effect.arguments, effect.result = self._large[Effect].take(effect.pk, read)
+        return effect
 
     def _load_writes(self, run: Run) -> None:
         self.adoptions = {row.path: row for row in Adoption.objects.of(run).current()}
@@ -198,5 +266,5 @@ class Journal:
         if path in self.assumptions:
             return "assumption"
         if adoption := self.adoptions.get(path):
-            return Checkpoint.Kind.CHILD if adoption.source == CHILD else "effect"
+            return Kind.CHILD if adoption.source == CHILD else "effect"
         return "batch" if path in self.batches else ""

@@ -20,6 +20,7 @@ from ledger.models import Blocker, Resume
 from runs.authoring.effects import EffectDefinition
 from runs.authoring.workflows import Workflow
 from runs.engine.activity import Activity
+from runs.engine.arrivals import Arrivals
 from runs.engine.interrupts import PassAborted, PassYielded
 from runs.engine.journal import Journal
 from runs.engine.progress import Progress
@@ -79,7 +80,7 @@ class Pass:
         self.entered: set[str] = set()
         """In a dry pass, the paths of the batches and items that it entered."""
         self.unentered: set[str] = set()
-        """The paths of the batches whose finished items it left out."""
+        """The paths of the batches whose finished or waiting items it left out."""
         self.kept_by_dry_passes: set[str] = set()
         self.passed_by: list[list[Record]] = []
         """Standing writes that the code has gone past without making them."""
@@ -94,6 +95,8 @@ class Pass:
         self.progress, self.activity = Progress(run), Activity()
         self.next_input: str | None = None
         """Set by `continue_as_new`."""
+        self.waits_seen: list[int] = []
+        """The waits that its items came to; see `each.waiting`."""
         self.waits_for_parent = False
         self.children_waiting: set[str] | None = None
         """The lineages of the children that wait for a parent's word; read when first needed."""
@@ -104,6 +107,10 @@ class Pass:
     @property
     def is_resume(self) -> bool:
         return self.run.fence > 1
+
+    @cached_property
+    def arrivals(self) -> Arrivals:
+        return Arrivals(self.run, self.writer)
 
     @cached_property
     def open_restore(self) -> datetime | None:

@@ -72,7 +72,7 @@ def ask(call: Call, schema: Any, prompt: str) -> Any:
     codec, form = read_schema(call.name, schema)
     call.takes(prompt)
     if saved := call.saved():
-        return call.value_of(saved.value, codec)
+        return call.value_of(call.stored_in(saved), codec)
     message = prompt or f"{call.name} needs an answer."
     if call.prior and call.supplied_by:
         try:

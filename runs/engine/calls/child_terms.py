@@ -166,15 +166,18 @@ def _waiting() -> BlockerQuerySet:
     return Blocker.objects.caused_by(Cause.PARENT).in_state(Blocker.State.WAITING)
 
 
-def answer(call: Call, child: Run) -> None:
-    """If this open child, or a run below it, waits for its parent: probe, and let it go on."""
-    execution = call.execution
-    if not execution.is_resume:
-        return
+def waits_for_word(execution: Pass, child: Run) -> bool:
+    """Whether this open child, or a run below it, waits for its parent."""
     if execution.children_waiting is None:
         subjects = _waiting().values_list("subject", flat=True).distinct()
         execution.children_waiting = execution.writer.unfenced(lambda: set(subjects))
-    if str(child.lineage) in execution.children_waiting:
+    return str(child.lineage) in execution.children_waiting
+
+
+def answer(call: Call, child: Run) -> None:
+    """If the child waits for its parent's word: probe, and let it go on."""
+    execution = call.execution
+    if execution.is_resume and waits_for_word(execution, child):
         use_up_if_written(call, str(child.pk))
         assume.before_new_work(call.scope, force=True)
         execution.children_answered.append(str(child.lineage))

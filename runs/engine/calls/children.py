@@ -68,7 +68,7 @@ def run_child(call: Call, workflow: Workflow[Any] | str, given: dict[str, Any]) 
     ending = Call(call.scope, f"{call.path}/~result{mark}", call.name, Checkpoint.Kind.RESULT, ())
     if saved := call.execution.journal.checkpoints.get(ending.path):
         ending.reuse(saved)
-        return ending.value_of(saved.value, codec)
+        return ending.value_of(ending.stored_in(saved), codec)
     catching.raise_again(call)
     return _wait_for(call, ending, child_id, codec)
 
@@ -98,7 +98,7 @@ def _result_of(child_id: str) -> str:
 def _wait_for(call: Call, ending: Call, child_id: str, codec: Codec) -> Any:
     if isinstance(call.execution, DryPass) and call.execution.seeks:
         raise _end_search(call, call.execution, child_id)
-    child = call.execution.writer.unfenced(lambda: family.latest(child_id))
+    child = _latest(call, child_id)
     if child.result and (call.scope.history or call.path in call.execution.journal.handled.undos):
         return ending.value_of(child.result, codec)  # A restart has not kept it.
     if call.execution.dry or call.scope.history:
@@ -129,6 +129,14 @@ def _wait_for(call: Call, ending: Call, child_id: str, codec: Codec) -> Any:
         call.execution.writer.locked(lambda run: _inherit_marks(run, has_gaps=has_gaps))
     ending.record(stored, by)
     return ending.value_of(stored, codec)
+
+
+def _latest(call: Call, child_id: str) -> Run:
+    """An open run is the last of its restarts and turns, so one query finds those of all items."""
+    waited = call.scope.parent and call.prior and call.prior.cause == Cause.CHILD
+    if waited and (child := call.execution.arrivals.open_child(child_id)):
+        return child
+    return call.execution.writer.unfenced(lambda: family.latest(child_id))
 
 
 def _end_search(call: Call, execution: DryPass, child_id: str) -> ScopeSuspended | PassAborted:

@@ -23,9 +23,9 @@ def run_step(
     namesakes.find_record(call)
     catching.raise_again(call)
     if saved := call.saved():
-        if saved.value.startswith(envelope.START):
-            aftermath.replay(saved.value, fn, args, kwargs)
-        return call.value_of(saved.value, codec)
+        if (stored := call.stored_in(saved)).startswith(envelope.START):
+            aftermath.replay(stored, fn, args, kwargs)
+        return call.value_of(stored, codec)
     if not (by := call.supplied_by):
         assume.before_new_work(call.scope)
     options = options_of(fn)

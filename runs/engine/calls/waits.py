@@ -80,7 +80,7 @@ def _signal(call: Call, names: Sequence[str], timeout: When | None) -> str:
     """The call's record: the signal's data, or for `wait_any` a list of its name and data."""
     if saved := call.execution.journal.checkpoints.get(call.path):
         call.reuse(saved)
-        return saved.value
+        return call.stored_in(saved)
     return renamed_waits.take_over(call, names) or _receive(call, names, timeout)
 
 
@@ -107,8 +107,14 @@ def _receive(call: Call, names: Sequence[str], timeout: When | None) -> str:
         return stored
 
     call.execution.reached("before_checkpoint", call.path)
-    stored = call.execution.writer.locked(take)
+    # A batch may have thousands of items that waited before, and they ask together.
+    arrivals, stored = call.execution.arrivals, None
+    waited = call.scope.parent and call.prior and not (deadline and deadline <= clock.now())
+    if not waited or arrivals.has_signal(names):
+        stored = call.execution.writer.locked(take)
     if stored is None:
+        if waited:
+            arrivals.note_taken(names)
         subject, detail = " or ".join(names), {"signals": list(names)} if of_several else {}
         message = f"It waits for the signal {subject}."
         raise call.stop(

@@ -34,7 +34,7 @@ class Entry:
 def entries_of(
     call: Call, items: Iterable[Any], key_of: KeyOf | None, former_key_of: KeyOf | None
 ) -> list[Entry]:
-    saved = call.execution.journal.items[call.path]
+    saved = call.execution.journal.items_of(call.path, call.execution.writer.unfenced)
     entries: list[Entry] = []
     positions: dict[str, int] = {}
     for position, item in enumerate(items, 1):

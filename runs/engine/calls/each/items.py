@@ -16,7 +16,7 @@ from runs.authoring.errors import WorkflowMistake
 from runs.authoring.results import Results
 from runs.engine.call import Call
 from runs.engine.calls import assume, scope_body
-from runs.engine.calls.each import batches, winding_down
+from runs.engine.calls.each import batches, waiting, winding_down
 from runs.engine.calls.each.breaker import Breaker
 from runs.engine.calls.each.entries import Entry, KeyOf, entries_of, realign
 from runs.engine.calls.each.outer_state import Snapshot
@@ -82,9 +82,7 @@ def run_each(
         call.scope.moved_on()
     threads = 1 if execution.isolated else min(parallel, len(todo))
     breaker = Breaker(call, max_failures, (entry.path for entry in todo))
-    replays = (
-        call.path in execution.journal.batches and execution.journal.batches[call.path].replays
-    )
+    replays = _is_replayed(call)
     with _watching(call, entries if replays else todo, replays=replays):
         queue: Iterable[Entry] = _between_replays(call, entries, enter) if replays else todo
         queue = list(queue) if threads > 1 else queue
@@ -99,6 +97,12 @@ def run_each(
         call.scope.raise_if_stopped()
         raise call.scope.stop(None)
     return batches.results_of(call, entries, codec_for)
+
+
+def _is_replayed(call: Call) -> bool:
+    """Whether its items have changed values that the code around them can see."""
+    batch = call.execution.journal.batches.get(call.path)
+    return bool(batch and batch.replays)
 
 
 def _wind_down(
@@ -146,8 +150,8 @@ def _recall(
 def _look_back(call: Call, entries: list[Entry], enter: Enter) -> None:
     """Replay items that will do no more, for what they changed in the code around them and for
     the effects that they define. Nothing that they lack is a finding."""
-    execution, batch = call.execution, call.execution.journal.batches.get(call.path)
-    if not (execution.dry or (batch and batch.replays)):
+    execution = call.execution
+    if not (execution.dry or _is_replayed(call)):
         return
     dry = execution if isinstance(execution, DryPass) else execution.surveys.of_items()
     dry.entered.add(call.path)
@@ -185,21 +189,21 @@ def _finished(saved: SavedItem, scope: Scope, result: str) -> SavedItem:
 def _replay(call: Call, execution: DryPass, entries: list[Entry], enter: Enter) -> None:
     """Enter every item, finished or not. A finished one keeps its recorded result."""
     execution.entered.add(call.path)
-    waiting = []
+    stopped = []
     for entry in entries:
         assert entry.saved is not None
         scope, result = _replay_entry(call, execution, entry, enter)
         if entry.saved.is_finished(execution.run.epoch):
             continue
         if result is None:
-            waiting.append(scope)
+            stopped.append(scope)
         else:
             entry.saved = _finished(entry.saved, scope, result)
             call.scope.guessing = call.scope.guessing or scope.guessing
-    if waiting and not (all(each.added_later for each in waiting) and call.scope.writes_ahead()):
+    if stopped and not (all(each.added_later for each in stopped) and call.scope.writes_ahead()):
         raise call.scope.stop(None)
     # Past items that a recovery brought in, to see whether the code still makes later writes.
-    call.scope.guessing = call.scope.guessing or bool(waiting)
+    call.scope.guessing = call.scope.guessing or bool(stopped)
 
 
 def _replay_entry(
@@ -338,6 +342,9 @@ def _run_item(call: Call, entry: Entry, enter: Enter, breaker: Breaker) -> None:
         execution.visited.add(entry.path)
         if not scope_body.may_enter(blocker):
             return
+        if not _is_replayed(call) and waiting.still_waits(call, entry, blocker):
+            execution.unentered.add(call.path)
+            return
     if not breaker.admits(entry.path):
         return
     scope, body = enter(entry, execution)
@@ -352,6 +359,7 @@ def _run_item(call: Call, entry: Entry, enter: Enter, breaker: Breaker) -> None:
         if stop.scope is not scope:
             raise
         breaker.note(entry.path, stop.blocker)
+        waiting.note(call, entry, scope, stop.blocker)
         _stopped(call, entry, scope, stop.blocker)
         return
     breaker.note(entry.path, None)

@@ -42,7 +42,7 @@ def run_effect(write: Write) -> Any:
         tagged.learn(tagged.marked_in(write.marked_arguments()))
     call.takes([*write.args, write.kwargs] if write.kwargs else write.args, write.definition)
     call.given = write.args, write.kwargs
-    effect = execution.journal.effects.pop(call.path, None)
+    effect = execution.journal.take_effect(call.path, execution.writer.unfenced)
     if execution.is_resume:
         _spell_as_recorded(write, effect)
     found: Effect | Adoption | None = match.begin(write.described) if execution.is_resume else None
