@@ -97,7 +97,7 @@ def _doubts(entries: QuerySet[BulkEntry]) -> Iterable[tuple[Any, ...]]:
         yield ledger, key, Cause.UNKNOWN_EFFECT, "", state, at
 
 
-def _of_winding_down(row: Any, stops: _Stops, held_up: set[UUID]) -> Standing:
+def _of_winding_down(row: Any, stops: _Stops, held_up: set[UUID | None]) -> Standing:
     """Any stop keeps a cancel or a rollback from its end, and so does one of a child."""
     if row.run__ended_at:
         return Standing.DONE

@@ -78,7 +78,7 @@ def blocker(row: Blocker) -> schema.BlockerView:
 
 def change_count(row: Blocker) -> int:
     """A blocker keeps only the first of many changes."""
-    return row.detail.get("change_count", len(row.detail.get("changes", [])))
+    return int(row.detail.get("change_count", len(row.detail.get("changes", []))))
 
 
 def checkpoint(row: Checkpoint | Effect) -> schema.CheckpointView:

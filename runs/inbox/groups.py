@@ -155,7 +155,7 @@ def inbox(user: Any, wanted: RunFilter | None = None) -> Inbox:
     return Inbox(shown, total, len(groups))
 
 
-def _behind(runs: QuerySet[Run]) -> list[tuple[str, str, datetime, int, str, Any]]:
+def _behind(runs: QuerySet[Any]) -> list[tuple[str, str, datetime, int, str, Any]]:
     """The causes that stop items of these runs, beside the one that each run shows."""
     its = runs.filter(ledger=OuterRef("ledger")).exclude(state=State.PAUSED)
     shown = its.filter(cause=OuterRef("cause"), subject=OuterRef("subject"))

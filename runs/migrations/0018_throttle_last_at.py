@@ -1,9 +1,10 @@
 import time
+from typing import Any
 
 from django.db import migrations, models
 
 
-def err_on_the_late_side(apps, schema_editor):
+def err_on_the_late_side(apps: Any, schema_editor: Any) -> None:
     """The column held the next free turn. The last write was at or before that, and before now."""
     throttles = apps.get_model("runsconsole_runs", "Throttle").objects
     now = time.time()

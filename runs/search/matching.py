@@ -14,7 +14,7 @@ from django.db.models.lookups import Contains, GreaterThan
 _UPPER = str.maketrans(string.ascii_lowercase, string.ascii_uppercase)
 
 
-class _AnyOf(Lookup):  # type: ignore[type-arg]
+class _AnyOf(Lookup):
     prepare_rhs = False
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:

@@ -5,15 +5,14 @@ said. A choice is a cause, with a digest of those after a colon where it is narr
 """
 
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import Case, Count, F, Q, TextField, Value, When
-from django.db.models.functions import Concat, Left, Length, Replace
+from django.db.models import Case, Count, Func, Q, QuerySet, TextField, Value, When
+from django.db.models.functions import Concat, Left, Length
 from django.db.models.lookups import GreaterThanOrEqual
 
 from ledger.common.text import clean
 from ledger.models import Blocker
-from ledger.models.blocker import BlockerQuerySet
 from runs.models import Run
 from runs.models.causes import Cause
 from runs.serialization.digests import UNKEYED
@@ -26,9 +25,9 @@ _SPACED_KEY = Concat(Value(" "), "item_key", Value(" "), output_field=_TEXT)
 _SAID = Case(
     When(
         GreaterThanOrEqual(Length("item_key"), 4),
-        then=Replace("message", F("item_key"), Value("…"), output_field=_TEXT),
+        then=Func("message", "item_key", Value("…"), function="REPLACE", output_field=_TEXT),
     ),
-    default=Replace("message", _SPACED_KEY, Value(" … "), output_field=_TEXT),
+    default=Func("message", _SPACED_KEY, Value(" … "), function="REPLACE", output_field=_TEXT),
     output_field=_TEXT,
 )
 
@@ -68,14 +67,14 @@ def offered(run: Run, chosen: str) -> list[Choice]:
     return shown
 
 
-def stopped(run: Run, chosen: str) -> BlockerQuerySet:
+def stopped(run: Run, chosen: str) -> QuerySet[Blocker]:
     if ":" not in chosen:
         return Blocker.objects.of(run).caused_by(chosen)
     which = next((each.which for each in choices(run) if each.value == chosen), Q(pk=None))
     return _with_reasons(run).filter(which)
 
 
-def _with_reasons(run: Run) -> BlockerQuerySet:
+def _with_reasons(run: Run) -> QuerySet[Any]:
     """What a wait says, such as its next attempt, is no reason."""
     stuck = When(state__in=Blocker.STUCK, then=Left(_SAID, LENGTH))
     said = Case(stuck, default=Value(""), output_field=_TEXT)

@@ -123,8 +123,9 @@ def of_item(key: str, found: list[Finding], writes: Writes) -> tuple[str, str]:
 
 
 def _is_all_undone(writes: Writes) -> bool:
-    made = [*(w for w in writes.latest if w.writes and not w.undoes), *writes.adoptions]
-    return bool(made) and all(each.undone_at for each in made)
+    undone = [each.undone_at for each in writes.latest if each.writes and not each.undoes]
+    undone += [each.undone_at for each in writes.adoptions]
+    return bool(undone) and all(undone)
 
 
 def of_many(key: str, states: Mapping[str, int]) -> str:

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from django import forms
+from django.utils.datastructures import MultiValueDict
 
 from runs.console.forms.fields import Schema
 from runs.console.forms.schema import SchemaForm
@@ -14,7 +15,7 @@ from runs.system import uploads
 class ChangedInputForm(SchemaForm):
     def __init__(self, schema: Schema, data: Any, files: Any, now: dict[str, Any]) -> None:
         super().__init__(schema, data, initial=now, prefix="input", only_changes=True)
-        self.files, self.uploads, order = files or {}, {}, []
+        self.files, self.uploads, order = files or MultiValueDict(), {}, []
         for name in list(self.fields):
             order.append(name)
             if field := upload_for(name, schema):

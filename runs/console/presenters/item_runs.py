@@ -37,8 +37,8 @@ class Card:
     @property
     def places(self) -> list[str]:
         """The paths of its calls."""
-        stop = [self.found.blocker] if self.found.blocker else []
-        return [each.path for each in (*self.found.writes, *self.found.adoptions, *stop)]
+        stop = [self.found.blocker.path] if self.found.blocker else []
+        return [each.path for each in (*self.found.writes, *self.found.adoptions)] + stop
 
     @property
     def needs_action(self) -> bool:

@@ -1,5 +1,6 @@
 """Bulk actions: the selection, and then one page for preview, progress, review and receipt."""
 
+from collections import Counter
 from typing import Any
 from uuid import UUID
 
@@ -99,7 +100,7 @@ def _listed(request: PageRequest, tally: receipt.Tally, entries: Any) -> dict[st
 
 
 def _row(entry: BulkEntry, tally: receipt.Tally) -> dict[str, Any]:
-    parts = tally.behind.get(entry.pk, {})
+    parts = tally.behind.get(entry.pk, Counter())
     now = standing.worst(parts) if entry.state == BulkEntry.State.DONE else None
     return {
         "entry": entry,
