@@ -11,7 +11,7 @@ from ledger.common.chunks import chunks
 from ledger.models import Adoption, Batch, Budget, Checkpoint, Effect, Item, OnceName, Signal
 from ledger.models.item import LEFT_OUT
 from runs import starting
-from runs.lifecycle import anew, signals
+from runs.lifecycle import anew
 from runs.models import Run
 from runs.registry import catalog
 
@@ -45,7 +45,7 @@ def create(old: Run, stored: str, actor: audit.Actor, *, new_input: bool, **fiel
     _copy(Checkpoint.objects.of(old).children(), new, epoch=0)
     _copy(Checkpoint.objects.of(old).current().of_kind(Checkpoint.Kind.PATCH), new, epoch=0)
     _copy(Signal.objects.of(old).untaken(), new)
-    signals.forget_taken(old)
+    anew.forget_signals(old)
     # Batches and items come along, so that one which is renamed or gone cannot hide a write.
     _copy(Batch.objects.of(old).without_left_out(), new, epoch=0)
     _copy(Item.objects.of(old).exclude(batch=LEFT_OUT), new, result="", reason="", epoch=0)

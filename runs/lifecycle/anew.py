@@ -12,9 +12,9 @@ from django.db.models import Max, Min, Q
 
 from ledger import paths
 from ledger.common.chunks import chunks
-from ledger.models import Adoption, Assumption, Batch, Checkpoint, Effect, Item
+from ledger.models import Adoption, Assumption, Batch, Checkpoint, Effect, Item, Signal, SignalId
 from ledger.models.checkpoint import CheckpointQuerySet
-from runs.lifecycle import family, signals
+from runs.lifecycle import family
 from runs.models import Run
 from runs.models.states import State
 
@@ -75,7 +75,7 @@ def _redo(run: Run, calls: Iterable[str], why: str) -> None:
         for started in checkpoints.children().values_list("value", flat=True):
             child = family.latest(json.loads(started))
             Run.objects.filter(pk=child.pk, state=State.FAILED_CLOSED).update(starts_again=True)
-        signals.forget_taken(run, by=checkpoints.of_kind(Kind.SIGNAL, Kind.ANY_SIGNAL))
+        forget_signals(run, by=checkpoints.of_kind(Kind.SIGNAL, Kind.ANY_SIGNAL))
         checkpoints.exclude(kind__in=(Kind.CHILD, Kind.PATCH, Kind.PUBLISH)).supersede(why)
         Assumption.objects.of(run).filter(inside).supersede()
         Adoption.objects.of(run).filter(inside).undone().supersede()
@@ -83,6 +83,15 @@ def _redo(run: Run, calls: Iterable[str], why: str) -> None:
         # They come back as new items, whatever list the block then arrives at.
         if Item.objects.of(run).filter(inside, skipped_by="").update(state=Item.State.REMOVED):
             Batch.objects.of(run).filter(inside).recount()
+
+
+def forget_signals(run: Run, by: CheckpointQuerySet | None = None) -> None:
+    """These waits, or all, begin anew, so the signals that they took can be sent again."""
+    taken = Signal.objects.of(run).exclude(taken_at=None)
+    if by is not None:
+        taken = taken.filter(taken_at__in=by.values("at"))
+    SignalId.objects.sent_to([run.origin]).filter(digest__in=taken.values("id_digest")).delete()
+    taken.update(id_digest="")
 
 
 def is_built_on(run: Run, record_id: int) -> bool:

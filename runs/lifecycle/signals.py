@@ -11,7 +11,6 @@ from ledger.common import clock
 from ledger.common.text import clean
 from ledger.errors import Invalid, Refused
 from ledger.models import Signal, SignalId
-from ledger.models.checkpoint import CheckpointQuerySet
 from ledger.paths import MAX_NAME
 from runs.lifecycle import status, turns
 from runs.models import Run
@@ -62,12 +61,3 @@ def _digest(signal_id: str) -> str:
     if len(signal_id) > MAX_NAME:
         raise Invalid(f"A signal's id has at most {MAX_NAME} characters.")
     return signal_id and hashlib.sha256(signal_id.encode(errors="surrogatepass")).hexdigest()
-
-
-def forget_taken(run: Run, by: CheckpointQuerySet | None = None) -> None:
-    """These waits, or all, begin anew, so the signals that they took can be sent again."""
-    taken = Signal.objects.of(run).exclude(taken_at=None)
-    if by is not None:
-        taken = taken.filter(taken_at__in=by.values("at"))
-    SignalId.objects.sent_to([run.origin]).filter(digest__in=taken.values("id_digest")).delete()
-    taken.update(id_digest="")
