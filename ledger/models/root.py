@@ -30,10 +30,14 @@ class Trail(models.Model):
         self.audit_count, self.audit_head = self.audit_count + 1, head
 
 
+class LedgerQuerySet(EntryQuerySet["Ledger"]):
+    pass
+
+
 class Ledger(Trail):
     """The root of one run's records. It knows nothing of the run that links to it."""
 
-    objects = EntryQuerySet.as_manager()
+    objects = LedgerQuerySet.as_manager()
 
     class Meta:
         db_table = "runsconsole_ledger"

@@ -156,7 +156,7 @@ class Journal:
         rows = self._unfinished(run, Checkpoint.objects.of(run).current())
         small = Case(When(Q(size__lte=LARGE) | ~Q(kind__in=_RESULTS), then="value"))
         columns = [small if name == "value" else name for name in Saved._fields]
-        rows, sizes = rows.annotate(size=Size("value")), dict[str, int]()
+        rows, sizes = rows.annotate(size=Size("value")), dict[int, int]()
         for path, size, *rest in rows.values_list("path", "size", *columns):
             saved = self.checkpoints[path] = Saved._make(rest)
             if saved.value is None:

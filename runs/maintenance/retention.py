@@ -95,7 +95,7 @@ def _may_go(family: set[UUID], cutoff: datetime) -> bool:
 
 def _trails_agree(ledgers: list[int], cutoff: datetime) -> bool:
     """Pruning vouches for a deletion, so it must not hide a changed trail or a backdated run."""
-    followed = chains.follow_ledgers(Ledger.objects.filter(pk__in=ledgers))
+    followed = chains.follow_ledgers(Ledger.objects.with_ids(ledgers))
     moves = AuditEvent.objects.of_any(ledgers).exclude(to_state="").order_by("number")
     rows = moves.values_list("ledger", "to_state", "at")
     ended = {ledger: state in FINAL and at < cutoff for ledger, state, at in rows}  # by the last
@@ -133,7 +133,7 @@ def _delete(run_id: UUID, family: set[UUID], cutoff: datetime) -> bool:
     for some in chunks(ledgers):
         once_names.copy_states(some)
         heads.prune(some)
-        Ledger.objects.filter(pk__in=some).delete()
+        Ledger.objects.with_ids(some).delete()
     return True
 
 

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from itertools import chain
+from typing import cast
 
 from django.db.models import Q, TextField
 from django.db.models.functions import Cast
 
 from approvals.models import Approval
 from ledger import paths
-from ledger.models import Artifact, Blocker, Checkpoint, Effect
+from ledger.models import Artifact, Checkpoint, Effect
+from ledger.models.blocker import BlockerQuerySet
 from runs.lifecycle import anew, family, release
 from runs.models import Run
 from runs.recovery import changes
@@ -49,7 +51,7 @@ def add_work(run: Run, action: str, reach: Reach) -> None:
 def _add_sagas(run: Run, reach: Reach) -> None:
     calls: set[str] = set()
     for rows in reach.rows[changes.RELEASED]:
-        stuck = rows.filter(state__in=Blocker.STUCK).alias(text=Cast("detail", TextField()))
+        stuck = cast("BlockerQuerySet", rows).stuck().alias(text=Cast("detail", TextField()))
         stops = stuck.filter(text__contains='"anew"')
         for detail in stops.values_list("detail", flat=True):
             calls |= anew.calls_from(run, detail.get("anew", ()))
