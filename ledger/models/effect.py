@@ -50,6 +50,9 @@ class EffectQuerySet(CallQuerySet["Effect"]):
         """Without the undos."""
         return self.filter(undoes="")
 
+    def labelled(self, label: str) -> Self:
+        return self.filter(label=label)
+
     def undos(self) -> Self:
         return self.exclude(undoes="")
 

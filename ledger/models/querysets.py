@@ -1,6 +1,7 @@
 """The conditions that all kinds of ledger rows share. Each model adds its own."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any, Protocol, Self, TypeVar
 
 from django.db import models
@@ -77,6 +78,9 @@ class CallQuerySet(EntryQuerySet[M]):
     def current(self) -> Self:
         """Without the records that a later one has replaced."""
         return self.filter(CURRENT)
+
+    def superseded_since(self, moment: datetime) -> Self:
+        return self.filter(superseded_at__gte=moment)
 
     def supersede(self, why: str = "") -> int:
         """Keep the current records as history, so that their calls are made anew."""

@@ -1,3 +1,5 @@
+from typing import Self
+
 from django.db import models
 
 from ledger import seals
@@ -31,7 +33,8 @@ class Trail(models.Model):
 
 
 class LedgerQuerySet(EntryQuerySet["Ledger"]):
-    pass
+    def with_id(self, pk: models.OuterRef) -> Self:
+        return self.filter(pk=pk)
 
 
 class Ledger(Trail):

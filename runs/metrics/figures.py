@@ -114,7 +114,7 @@ def _count(
     add(roles.within(past, workflows), "hour", "workflow", writes=Sum("writes"))
     via = "ledger__effect__"
     if part_of and workflows is None:  # The join is most of the cost, and here it is not needed.
-        count(Effect.objects.filter(populations.writes(counted)), "at", writes=None)
+        count(Effect.objects.happened().filter(populations.writes(counted)), "at", writes=None)
     else:
         count(runs.filter(populations.writes(counted, via)), f"{via}at", writes=None)
     doubled, doubtful = populations.doubled(via), populations.doubtful(via)

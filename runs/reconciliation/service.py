@@ -40,7 +40,7 @@ def of_effect(
     if until is not None and until < since:
         raise Invalid("The span of time ends before it begins.")
     job = Reconciliation(label=clean(label, 300), since=since, until=until or clock.now())
-    if label and (known := Effect.objects.filter(label=job.label).only("source").last()):
+    if label and (known := Effect.objects.labelled(job.label).only("source").last()):
         job.source = "" if is_from_factory(known.source) else known.source
     return _start(job, user)
 

@@ -120,5 +120,6 @@ def _writes_below(
     latest = {family.latest(child.pk) for some in children.values() for child in some}
     ledgers = {n for child in latest for n in (child.ledger_id, *family.ledgers_below(child))}
     shown = list(runs.filter(ledger__in=ledgers).values_list("ledger", flat=True))
-    writes = Effect.objects.filter(_inside(found) | Q(ledger__in=shown))
+    involved = [*shown, *(each.item.ledger_id for each in found if each.item)]
+    writes = Effect.objects.of_any(involved).filter(_inside(found) | Q(ledger__in=shown))
     return list(writes.defer("arguments", "attempts", "result")), len(shown) < len(ledgers)

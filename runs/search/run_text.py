@@ -152,7 +152,7 @@ def tidy() -> None:
     newest = _newest()
     old = Run.objects.filter(created_at__lt=clock.after(-GAP_SECONDS)).order_by("-created_at")
     given_up = Q(pk__lt=old.values_list("ledger", flat=True).first() or 0) | ~Q(text="")
-    RunText.objects.filter(given_up, ~Exists(Ledger.objects.filter(pk=OuterRef("pk")))).delete()
+    RunText.objects.filter(given_up, ~Exists(Ledger.objects.with_id(OuterRef("pk")))).delete()
     missed = Run.objects.filter(~Exists(RunText.objects.filter(pk=OuterRef("ledger"))))
     ledgers = missed.filter(ledger__lt=newest).values_list("ledger", flat=True)
     RunText.objects.bulk_create([RunText(ledger_id=pk) for pk in ledgers], ignore_conflicts=True)

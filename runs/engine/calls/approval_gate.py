@@ -109,7 +109,7 @@ def _stands(call: Call, approval: Approval) -> bool:
         return approval.expires_at <= clock.now() and not call.released_by
     if approval.state in (State.REJECTED, State.EXPIRED):
         failures = Checkpoint.objects.of(approval).at_path(call.path + paths.FAILED)
-        set_aside = failures.filter(superseded_at__gte=approval.requested_at)
+        set_aside = failures.superseded_since(approval.requested_at)
         return not (call.released_by or ("declined" in call.catches and set_aside.exists()))
     return bool(approval.state != State.VOID)
 
