@@ -1,11 +1,12 @@
 """Finds a write's twins in the other runs of its family: parents, children and siblings."""
 
+import json
 from collections import defaultdict
 
 from django.db.models import Q
 
 from ledger import paths
-from ledger.models import Adoption, Effect
+from ledger.models import Adoption, Checkpoint, Effect, Item
 from ledger.models.adoption import CHILD
 from runs.engine.call import Call
 from runs.engine.passes import DryPass, Pass
@@ -47,9 +48,22 @@ def twins(write: WriteCall) -> list[Record]:
 def _starts_both(execution: Pass, relative: Run) -> bool:
     """A workflow that has a write proves nothing, if this worker's code would not start its run."""
     run = execution.run
-    if run.parent_id and (relative.parent_id, relative.workflow) == (run.parent_id, run.workflow):
+    is_sibling = (relative.parent_id, relative.workflow) == (run.parent_id, run.workflow)
+    if run.parent_id and is_sibling and not execution.writer.unfenced(lambda: _is_left(relative)):
         return True  # Or each child of a large batch would replay the whole batch.
     return execution.surveys.is_started(run) and execution.surveys.is_started(relative)
+
+
+def _is_left(child: Run) -> bool:
+    """Whether a person has left it standing, or a recovery has taken its item out."""
+    parent = Run.objects.only("ledger", "epoch", "interventions").get(pk=child.parent_id)
+    if not (parent.epoch or parent.interventions):
+        return False
+    taken_out = Item.objects.of(parent).in_state(Item.State.REMOVED).values("path")
+    starts = Checkpoint.objects.of(parent).children()
+    left = starts.filter(~Q(supplied_by="") | Q(scope__in=taken_out))
+    line = Run.objects.filter(parent=parent, lineage=child.origin).values_list("pk", flat=True)
+    return left.filter(value__in=[json.dumps(str(each)) for each in line]).exists()
 
 
 def not_adopted(write: WriteCall, records: list[Record]) -> list[Record]:
