@@ -67,6 +67,7 @@ class Settings:
     field_key = Setting(_as_given)
     field_key_fallbacks = Setting(_names)
     home = Setting(lambda value: Path(value).expanduser().absolute(), ".runsconsole")
+    item_connections = Setting(_number, 20)
     lease_seconds = Setting(_number, 30)
     lock_folder = Setting(_as_given)
     login_attempts = Setting(_number, 5)

@@ -6,10 +6,10 @@ from typing import Any
 
 from ledger.common import clock
 from runs.authoring.errors import NotSent, Rejected
-from runs.engine import failures
+from runs.engine import borrowing, failures
 from runs.engine.call import Call
 from runs.engine.passes import Purpose
-from runs.system import connections, process
+from runs.system import connection_pool, connections, process
 from runs.system.event_loops import AsyncCall, NotBegun
 from runs.system.process import Process
 from runs.telemetry.hooks import observed_call
@@ -34,6 +34,15 @@ def invoke(
 
     An async one is cancelled then, or at the `deadline`, which only a write has.
     """
+    if borrower := connection_pool.borrower():
+        with borrowing.for_user_code(borrower, call, purpose, limit):
+            return _invoke(call, limit, fn, purpose, deadline)
+    return _invoke(call, limit, fn, purpose, deadline)
+
+
+def _invoke(
+    call: Call, limit: float, fn: Callable[[], Any], purpose: Purpose, deadline: float
+) -> Any:
     name = _PREFIXES[purpose] + call.name
     described: dict[str, Any]
     described = {"scope": call.scope.path, "key": call.scope.key, "path": call.path, "name": name}

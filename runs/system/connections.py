@@ -45,14 +45,21 @@ def close_if_dropped(db: Any) -> bool:
     if raw is None or db.vendor != "postgresql" or now < vars(db).get("runsconsole_check_at", 0):
         return False
     db.runsconsole_check_at = now + _CHECK_EVERY_SECONDS
+    if is_open(raw):
+        return False
+    db.close()
+    return True
+
+
+def is_open(raw: Any) -> bool:
+    """Of one of psycopg's connections."""
     try:
         # The first read may take only the server's last message, and the second meets the end.
         raw.pgconn.consume_input()
         raw.pgconn.consume_input()
-    except db.Database.Error:
-        db.close()
-        return True
-    return False
+    except raw.Error:
+        return False
+    return True
 
 
 def close_broken() -> None:

@@ -30,6 +30,7 @@ from runs.engine.standing_writes import Record, by_item
 from runs.engine.statements import Row
 from runs.models.causes import Cause
 from runs.serialization.codec import Codec
+from runs.system import connection_pool
 
 MAX_PARALLEL = 128
 WATCHED_OBJECTS, WATCHED_PER_ITEM = 2000, 100
@@ -300,16 +301,20 @@ def _work_through(
 ) -> None:
     queue, errors, writer = iter(todo), list[BaseException](), call.execution.writer
 
-    def drain() -> None:
+    around = connection_pool.borrower()
+
+    def drain(between_items: Callable[[], None] = lambda: None) -> None:
         for entry in queue:
             call.scope.raise_if_stopped()
             if winding_down.record_of(call):
                 return
             work(entry)
+            between_items()
 
     def drain_on_thread() -> None:
         try:
-            drain()
+            with connection_pool.sharing(call.execution, len(call.scope.chain), around):
+                drain(connection_pool.give_back)
         except BaseException as error:
             errors.append(error)
         finally:

@@ -7,7 +7,7 @@ from ledger.models import Adoption, Effect
 from runs.authoring.errors import CredentialUnavailable, WorkflowMistake
 from runs.authoring.identity import CAPTURED
 from runs.authoring.secrets import Secret
-from runs.engine import failures
+from runs.engine import borrowing, failures
 from runs.engine.calls import assume, catching, children, parents, undone_blocks
 from runs.engine.calls.effect import (
     evidence,
@@ -121,8 +121,9 @@ def _bring_about(write: Write, effect: Effect | None) -> Effect | Adoption:
             effect, repeat = _examine(write, effect)
             if effect.is_in_place and not repeat:
                 return effect
-        if sent := _send(write, effect, repeat):
-            return sent
+        with borrowing.for_a_write(write.call, in_doubt=bool(effect and effect.is_open)):
+            if sent := _send(write, effect, repeat):
+                return sent
         if repeat:
             write.call.execution.journal.repeats.discard(write.call.path)
         effect = effect and _read_again(write, effect.key)
