@@ -177,6 +177,7 @@ def test_the_makers_undo_needs_a_person_and_marks_those_that_rely_on_it(engine, 
     assert books.reversed == ["INV-1 100"]
     assert "has since undone" in engine.reload(ended).summary
     assert handoff(engine.reload(ended))["already_made"][0]["undone"]
+    assert [gap["what"] for gap in handoff(engine.reload(ended))["gaps"]] == ["Pay"]
     assert engine.reload(still_open).cause == "shared_undone"
     run = go_on(engine, engine.recover(still_open, "skip"))
     assert (run.state, [gap["what"] for gap in handoff(run)["gaps"]]) == (
