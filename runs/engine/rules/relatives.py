@@ -56,7 +56,7 @@ def _starts_both(execution: Pass, relative: Run) -> bool:
 
 def _is_left(child: Run) -> bool:
     """Whether a person has left it standing, or a recovery has taken its item out."""
-    parent = Run.objects.only("ledger", "epoch", "interventions").get(pk=child.parent_id)
+    parent = Run.objects.only("ledger", "epoch", "interventions").get(children=child)
     if not (parent.epoch or parent.interventions):
         return False
     taken_out = Item.objects.of(parent).in_state(Item.State.REMOVED).values("path")
