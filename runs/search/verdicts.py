@@ -13,6 +13,9 @@ from runs.search.findings import Finding
 MAX_LABELS = 4
 _STATES = {
     "completed": "completed",
+    "undone": "undone",
+    "partly_undone": "partly undone",
+    "was_done": "done before a rollback",
     "skipped": "skipped",
     "failed": "failed",
     "pending": "unfinished",
@@ -22,6 +25,8 @@ _STATES = {
     "waiting": "waiting",
     "retrying": "being retried",
 }
+_TAKEN_BACK = ("undone", "partly_undone", "was_done")
+_VERBS = {"failed": "has", "was_done": "was"}
 _AT_THE_RECEIVER: dict[str, str] = {
     Verdict.MISSING: "a reconciliation did not find “{}” at the receiver",
     Verdict.LANDED: "a reconciliation found “{}” at the receiver",
@@ -96,9 +101,14 @@ def _joined(parts: Iterable[str]) -> str:
 
 
 def state_of(finding: Finding) -> str:
-    """An item that is pending goes by what holds it up."""
+    """A pending item goes by what holds it up, and a completed one by what is left of its work."""
     assert finding.item is not None
     assert finding.run is not None
+    if finding.item.state == Item.State.COMPLETED:
+        current = [write for write in finding.writes if not write.superseded_at]
+        if any(undone := _undone(current, finding.adoptions)):
+            return "undone" if all(undone) else "partly_undone"
+        return "was_done" if finding.run.rolling_back else finding.item.state
     blocker, is_pending = finding.blocker, finding.item.state == Item.State.PENDING
     is_held = blocker and blocker.state != Blocker.State.RELEASED and not finding.run.ended_at
     return blocker.state if blocker and is_pending and is_held else finding.item.state
@@ -106,25 +116,32 @@ def state_of(finding: Finding) -> str:
 
 def of_item(key: str, found: list[Finding], writes: Writes) -> tuple[str, str]:
     """The sentence, and the state that gives it its colour. `found` has the newest first."""
-    states = Counter(state_of(each) for each in found)
+    each_state = [state_of(each) for each in found]
+    if _is_all_undone(writes) and not writes.partly_hidden:  # Those of its children too.
+        done = (Item.State.COMPLETED, *_TAKEN_BACK)
+        each_state = ["undone" if state in done else state for state in each_state]
+    states, newest = Counter(each_state), each_state[0]
     runs = len({each.run for each in found})
     if len(states) > 1:
         noun, many = ("run", "runs") if runs == len(found) else ("batch", "batches")
         where = _joined(f"{_STATES[s]} in {counted(n, noun, many)}" for s, n in states.items())
     else:
         every = "both" if runs == 2 else f"all {runs:,}"
-        where = _STATES[state_of(found[0])] + (f" in {every} of its runs" if runs > 1 else "")
-    verb = "has" if set(states) == {Item.State.FAILED} else "is"
+        where = _STATES[newest] + (f" in {every} of its runs" if runs > 1 else "")
+    verb = _VERBS.get(newest, "is") if len(states) == 1 else "is"
     what = _joined(writes.clauses()) or "no write was attempted for it"
-    word = "unknown" if writes.needs_a_look else state_of(found[0])
-    if word == Item.State.COMPLETED and _is_all_undone(writes):
-        word = "undone"
+    word = "unknown" if writes.needs_a_look else "undone" if newest in _TAKEN_BACK else newest
     return f"{key} {verb} {where}: {what}{writes.objection()}.", word
 
 
+def _undone(rows: Iterable[Effect], adoptions: Iterable[Adoption]) -> list[bool]:
+    """For each write that was made or may have been, whether it has been undone."""
+    made = [each for each in rows if (each.writes or each.is_open) and not each.undoes]
+    return [bool(each.undone_at) for each in made] + [bool(each.undone_at) for each in adoptions]
+
+
 def _is_all_undone(writes: Writes) -> bool:
-    undone = [each.undone_at for each in writes.latest if each.writes and not each.undoes]
-    undone += [each.undone_at for each in writes.adoptions]
+    undone = _undone(writes.latest, writes.adoptions)
     return bool(undone) and all(undone)
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from ledger.common import clock
+from ledger.models import Item
 from runs.maintenance.retention import prune
 from runs.search import history
 from runsconsole import Rejected, workflow
@@ -63,7 +64,7 @@ def test_a_restart_is_no_second_write_and_a_rollback_is_said(desk, engine, books
     engine.recover(new, "roll_back")
 
     found = desk.operator.get("/item/?key=A").context["history"]
-    assert found.sentence.endswith("“Post” happened but was undone.")
+    assert found.sentence == "A is undone in both of its runs: “Post” happened but was undone."
     assert found.word == "undone"
 
 
@@ -179,3 +180,33 @@ def test_the_search_the_ledger_and_the_runs_page_lead_to_it(desk):
         f"/runs/{run.pk}/",
     ):
         assert 'href="/item/?key=INV-1"' in desk.operator.get(url).text, url
+
+
+def test_an_item_whose_work_was_taken_back_is_not_called_completed(desk, engine, books):
+    post, mail = books.effect(), books.effect("Mail", undo=False)
+    calls = {"A": [post], "B": [post, mail], "C": [mail]}
+
+    def settle(item, key):
+        for each in calls[key]:
+            item.effect(each.label, each, key)
+
+    engine.recover(engine.play(lambda run: run.each("Invoices", "ABC", settle)), "roll_back")
+    engine.play(batch_of(post, "A"))
+
+    assert [sentence(desk.operator, key=key).partition(":")[0] for key in "ABC"] == [
+        "A is completed in 1 run and undone in 1 run",
+        "B is partly undone",
+        "C was done before a rollback",
+    ]
+    assert "B Partly undone" in words(desk.operator.get("/runs/?q=B"))
+    assert "C Was done" in words(desk.operator.get("/runs/?q=C"))
+
+
+def test_the_reason_for_a_skip_is_shown(desk, engine):
+    desk.broken.add("INV-1")
+    engine.recover(desk.batch(["INV-1"]), "skip", items=("INV-1",))
+    reason = Item.objects.get(key="INV-1").reason
+
+    assert reason
+    for url in ("/item/?key=INV-1", "/runs/?q=INV-1"):
+        assert f"<p>{reason}</p>" in desk.operator.get(url).text
