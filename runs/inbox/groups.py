@@ -110,6 +110,11 @@ class Group:
         return wording(self.cause, for_reviewer=self.for_reviewer, has_lookup=self.has_lookup)
 
     @property
+    def advice(self) -> str:
+        said = self.wording
+        return said.without_skip if said.without_skip and "skip" not in self.legal else said.advice
+
+    @property
     def headline(self) -> tuple[str, str, str]:
         return headline(self.wording, self.count, self.subject)
 
@@ -197,6 +202,9 @@ def _add_offers(groups: list[Group]) -> None:
         group.has_lookup |= any(write.can_verify for write in facts.writes)
         if blocker and run.ledger_id in group.behind[:OLDEST]:
             group.said[run.pk] = f"{blocker.item_key}: {blocker.message}"
+        elif not blocker and facts.writes:  # The run's summary says only how it ended or waits.
+            write = facts.writes[0]
+            group.said[run.pk] = f"“{write.description or write.name}” may have happened."
         for option in plan(ACTIONS, facts).values():
             if option.available:
                 group.legal.add(option.name)

@@ -45,6 +45,8 @@ class Wording:
     is_error: bool = False
     on_its_page: str = ""
     """An action that needs a value for each run, and so is offered to a group of one."""
+    without_skip: str = ""
+    """Stands in for advice that names a skip, where the stop cannot be skipped."""
 
 
 @dataclass(frozen=True)
@@ -190,6 +192,7 @@ class Cause(models.TextChoices):
             "holds|hold work for a person",
             "The workflow would not guess. Read each reason, then skip or retry.",
             ("skip", "retry"),
+            without_skip="The workflow would not guess. See to each reason, then retry.",
         ),
         detail=details.Failure,
         traits=Trait.RETRYABLE,
@@ -204,6 +207,7 @@ class Cause(models.TextChoices):
             "The receiver said no, so nothing was written. Mend the cause and retry, or skip.",
             ("retry", "skip"),
             is_error=True,
+            without_skip="The receiver said no, so nothing was written. Mend the cause and retry.",
         ),
         traits=Trait.FAILURE,
         first="Mend the cause at the receiver",
@@ -524,6 +528,8 @@ class Cause(models.TextChoices):
             "had {} rejected by a reviewer",
             "Read the reviewer's reason first. A retry asks again, and a skip accepts the no.",
             ("skip", "retry"),
+            without_skip="Read the reviewer's reason first. A retry asks again. To accept the no, "
+            "end the run from its page.",
         ),
         detail=details.Decision,
         traits=Trait.RETRYABLE,

@@ -10,7 +10,7 @@ from runs.models import Bulk, Worker
 from runs.models.causes import Cause
 from runs.search.query import Search
 from runs.starting import start
-from runsconsole import effect, workflow
+from runsconsole import Rejected, effect, workflow
 from tests.runs.inbox.reading import words
 
 TOKEN = "tok-of-the-inbox-test"
@@ -153,3 +153,23 @@ def test_the_workers_page_tells_the_living_from_the_silent_and_the_dead(desk, en
     assert run.short_id not in words(
         desk.person("limited", "viewer", only="other").get("/workers/")
     )
+
+
+def test_advice_names_a_skip_only_where_there_is_one(desk, engine, books):
+    post = books.effect()
+    books.fail(Rejected("no"), Rejected("no"))
+    alone = engine.play(lambda run: run.effect("Post", post, "A"))
+    assert "Mend the cause and retry." in words(desk.operator.get("/"))
+    assert not engine.options(alone)["skip"].available
+
+    engine.play(lambda run: run.each("Rows", "B", lambda item, n: item.effect("Post", post, n)))
+
+    assert "Mend the cause and retry, or skip." in words(desk.operator.get("/"))
+
+
+def test_a_write_in_doubt_is_named_after_its_run_has_ended(desk, engine, books):
+    post = books.effect(lookup=False, describe="Post {value}")
+    books.lose_reply()
+    engine.recover(engine.play(lambda run: run.effect("Post", post, "INV-7")), "terminate")
+
+    assert "“Post INV-7” may have happened." in words(desk.operator.get("/"))
