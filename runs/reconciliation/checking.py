@@ -123,7 +123,7 @@ class Checker:
             elif lookup.is_a_find(value):
                 check.answer = "found"
             else:
-                check.conclude(Verdict.CANNOT_TELL, lookup.cannot_tell(value))
+                check.conclude(Verdict.CANNOT_TELL, f"It {lookup.what_it_returned(value)}")
         except BaseException as error:
             if failures.is_shutdown(error) and isinstance(error, KeyboardInterrupt):
                 raise

@@ -337,3 +337,11 @@ def test_the_command_needs_no_worker_and_its_exit_code_tells(engine, books):
     assert (code, found["item"], found["kind"], found["run"]) == (1, "A", "missing", str(run.pk))
     assert "either a run's id" in command()[1]
     assert "Say since when" in command("--effect", "Post")[1]
+
+
+def test_why_a_write_was_not_checked_is_said_once(engine, books):
+    post = books.effect()
+    run = engine.play(batch_of(post, "A"))
+    post.verify(lambda op, value: None)
+
+    assert "The lookup cannot tell. It returned None" in command(str(run.pk))[1]

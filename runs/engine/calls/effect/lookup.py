@@ -117,8 +117,14 @@ def is_a_find(value: Any) -> bool:
 def cannot_tell(value: Any) -> str:
     if value is None:
         return "The lookup cannot tell."
-    said = repr(value) if isinstance(value, int) else f"an empty {type(value).__name__}"
-    return f'The lookup cannot tell: it returned {said}, and only ABSENT means "not there".'
+    return f"The lookup cannot tell: it {what_it_returned(value)}"
+
+
+def what_it_returned(value: Any) -> str:
+    """Of an empty answer."""
+    is_short = value is None or isinstance(value, int)
+    said = repr(value) if is_short else f"an empty {type(value).__name__}"
+    return f'returned {said}, and only ABSENT means "not there".'
 
 
 def record(
