@@ -147,7 +147,7 @@ class _Words:
             return self._name(row, described=True)
         # Whoever reads this may have no role for the other workflow, and so for its values.
         if isinstance(row, Artifact) and run.workflow != self._own.workflow:
-            return "a deliverable of another run"
+            return f"a deliverable of the run {run}"
         return f"{self._name(row, described=run.workflow == self._own.workflow)} in the run {run}"
 
     def _run(self, ledger_id: int) -> Run:

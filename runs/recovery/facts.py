@@ -119,6 +119,8 @@ class Facts:
     """The same writes as (label, how many, whether they have an undo)."""
     below: tuple[tuple[str, int, bool], ...] = ()
     """The same, of its children and theirs."""
+    happened_below: int = 0
+    unknown_below: int = 0
     changed: tuple[str, ...] = ()
     drifted: tuple[str, ...] = ()
     """Of the changed assumptions, those that the selected blockers are about."""

@@ -88,7 +88,7 @@ def gather(run: Run, request: Request) -> Facts:
         marked=_marked(run, request.input) if isinstance(request.input, dict) else frozenset(),
         rules=_rules(run),
         budgets=dict(Budget.objects.of(run).values_list("name", "limit")),
-        below=writes_below(run),
+        **writes_below(run),
         **write_totals(run),
     )
 

@@ -37,13 +37,20 @@ def write_totals(run: Run) -> dict[str, Any]:
     return totals
 
 
-def writes_below(run: Run) -> tuple[tuple[str, int, bool], ...]:
-    """The standing writes of all runs below one, as in `Facts.in_place`."""
+def writes_below(run: Run) -> dict[str, Any]:
+    """The standing writes of all runs below one, as fields of `Facts`."""
     totals: Counter[tuple[str, bool]] = Counter()
+    unknown = 0
     for some in chunks(family.ledgers_below(run)):
-        groups = Effect.objects.standing().of_any(some).values_list("label", "can_undo")
-        totals.update({(label, can): n for label, can, n in groups.annotate(count=Count("*"))})
-    return tuple((label, n, can) for (label, can), n in sorted(totals.items()))
+        groups = Effect.objects.standing().of_any(some).values_list("label", "can_undo", "state")
+        for label, can_undo, state, count in groups.annotate(count=Count("*")):
+            totals[label, can_undo] += count
+            unknown += count if state in Effect.OPEN else 0
+    return {
+        "below": tuple((label, n, can) for (label, can), n in sorted(totals.items())),
+        "happened_below": totals.total() - unknown,
+        "unknown_below": unknown,
+    }
 
 
 def _count(run: Run) -> dict[str, Any]:

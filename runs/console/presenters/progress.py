@@ -15,6 +15,7 @@ from runs.console.presenters.lists import First, first
 from runs.models import Run
 from runs.models.causes import Cause
 from runs.search import handled
+from runs.search.progress import was_done
 
 BATCHES, STEPS, ITEMS, AGENTS = 8, 12, 4, 50
 _CALL = ("name", "item_key", "at", "seq")
@@ -41,6 +42,12 @@ def batches(run: Run) -> First:
     for batch in shown.rows:
         batch.undone = batch.path in undone
     return shown
+
+
+def taken_back(run: Run, its_batches: list[Batch], counts: dict[str, int]) -> str:
+    """What to call the completed items, if the work of some has been undone since."""
+    undone = sum(batch.completed for batch in its_batches if batch.undone)
+    return was_done(run, undone, counts.get(Item.State.COMPLETED, 0))
 
 
 def last_checkpoint(run: Run) -> Checkpoint | Effect | None:

@@ -81,6 +81,7 @@ def run_page(request: PageRequest, run_id: UUID) -> HttpResponse:
         "more_running": more_running,
         "progress_is_shown": any(each.progress for each in running),
         "ledger": progress.ledger(run, facts.items) if any(facts.items.values()) else None,
+        "taken_back": progress.taken_back(run, batches.rows, facts.items),
         "effects": effects.notable(run, restarted=facts.restarted),
         "adoptions": adoptions.listed(Adoption.objects.of(run).current(), request.visitor, 6),
         "gaps": first(Waiver.objects.of(run).gaps(), 12) if run.has_gaps else None,

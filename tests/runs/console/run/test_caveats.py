@@ -7,6 +7,7 @@ from runs import testing
 from runs.handoff import as_markdown, handoff
 from runs.maintenance.retention import prune
 from runsconsole import Rejected, effect, workflow
+from runsconsole.client import preview
 from tests.runs.console.run.scenes import url, words
 from tests.runs.console.run.test_run_page import says
 
@@ -36,6 +37,7 @@ def test_a_rolled_back_run_claims_no_work_and_no_result(engine, scenes, as_viewe
         b"".join(as_viewer.get(url("ledger_csv", run.pk)).streaming_content).count(b',"undone",')
         == 3
     )
+    assert "3 of 3 done before the rollback" in words(as_viewer.get("/runs/"))
     said = handoff(run)
     assert (said["result"], said["artifacts"][0]["condition"]) == (None, "stale")
     assert "Result:" not in as_markdown(said)
@@ -151,3 +153,30 @@ def test_a_list_that_is_cut_says_so(engine, as_viewer):
     run = engine.play(flow, budgets={f"budget {n}": 1 for n in range(21)})
 
     says(as_viewer, run, "10 of 12 kinds", "The ledger has the others", "These are the first 20.")
+
+
+def test_a_parent_counts_the_writes_of_its_children(engine, scenes, parent, as_viewer):
+    text = says(as_viewer, parent, "None of its own; in child runs, 1 in place")
+    assert "None in place" not in text
+
+    says(as_viewer, engine.recover(parent, "roll_back"), "None in place")
+
+
+def test_a_preview_says_whose_deliverable_stops_being_true(engine, parent):
+    lost = preview(str(parent.pk), "roll_back")["lost"]
+
+    assert f"Marks a deliverable of the run {parent.children.get()} as no longer true." in lost
+
+
+def test_items_that_a_saga_undid_are_not_counted_as_done(engine, books, as_viewer):
+    post = books.effect()
+
+    def flow(run):
+        with run.saga():
+            run.each("Parcels", "AB", lambda item, key: item.effect("Post", post, key))
+            run.wait_for("delivered")
+
+    run = engine.recover(engine.play(flow), "cancel")
+
+    assert "2 completed" not in says(as_viewer, run, "2 done before a saga undid them")
+    assert "Parcels: 2 of 2 done before a saga undid them" in words(as_viewer.get("/runs/"))
