@@ -66,16 +66,20 @@ def _best_dbos(medians):
     return max(value for name, value in medians.items() if name.startswith("DBOS"))
 
 
+def _best_peer(medians):
+    return max(value for name, value in medians.items() if not name.startswith(US))
+
+
 def _growth(medians):
     return medians["100,000 items: ms an item"] / medians["10,000 items: ms an item"]
 
 
 TARGETS = [
-    Target("steps", "steps, to DBOS", lambda m: m[US] / m["DBOS"], at_least=2),
+    Target("steps", "steps, to DBOS", lambda m: m[US] / m["DBOS"], at_least=3),
     Target("steps", "steps, to a bare insert", lambda m: m[US] / m["bare insert"]),
-    Target("steps", "effects, to DBOS's steps", lambda m: m[f"{US}, effects"] / m["DBOS"], 1),
-    Target("items", "items, to DBOS's best", lambda m: m[US] / _best_dbos(m), at_least=2),
-    Target("runs", "short runs, to DBOS's best", lambda m: m[US] / _best_dbos(m), at_least=1),
+    Target("steps", "effects, to DBOS's steps", lambda m: m[f"{US}, effects"] / m["DBOS"], 1.5),
+    Target("items", "items, to DBOS's best", lambda m: m[US] / _best_dbos(m), at_least=2.5),
+    Target("runs", "short runs, to the best peer", lambda m: m[US] / _best_peer(m), at_least=2),
     Target(
         "runs", "time beside sleepers", lambda m: m[US] / m[f"{US}, beside sleepers"], under=1.1
     ),
