@@ -42,6 +42,9 @@ DENIED = Kind("denied", "write", "Counts as not made", "scope")
 UNDONE = Kind("undone", "write", "Undo", "scope")
 MAY_UNDO = Kind("may_undo", "write", "Its clean-up may undo", "scope")
 STAYS = Kind("stays", "write", "Stays in place", "scope")
+RELIED_ON = Kind(
+    "relied_on", "write", "May stop to ask before it undoes {}, which another run shares.", "lost"
+)
 SKIPPED = Kind("skipped", "item", "Skips {}.", "lost")
 LEFT_IN_DOUBT = Kind("left_in_doubt", "write", "Leaves {} in doubt.", "lost")
 CLOSED = Kind("closed", "child run", "Ends {}.", "lost")
@@ -53,7 +56,7 @@ KINDS = {
     kind.name: kind
     for kind in (
         *(RELEASED, REDONE, LOOKED_UP, SENT, REMADE, CONFIRMED, DENIED, UNDONE, MAY_UNDO, STAYS),
-        *(SKIPPED, LEFT_IN_DOUBT, CLOSED, CANCELLED, VOIDED, MAY_VOID, OUTDATED),
+        *(RELIED_ON, SKIPPED, LEFT_IN_DOUBT, CLOSED, CANCELLED, VOIDED, MAY_VOID, OUTDATED),
     )
 }
 

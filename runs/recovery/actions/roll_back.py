@@ -1,11 +1,25 @@
 """Undoes the writes of a run and of its children."""
 
+from collections.abc import Sequence
+
+from django.db.models import Exists, OuterRef
+
 from ledger.common.text import counted
-from ledger.models import Artifact, Effect
+from ledger.models import Adoption, Artifact, Effect
+from ledger.models.adoption import AdoptionQuerySet
 from runs.lifecycle import family, status
+from runs.models import Run
 from runs.recovery.actions.base import Action
 from runs.recovery.actions.terminate import reach_of_stopping
-from runs.recovery.changes import LEFT_IN_DOUBT, OUTDATED, STAYS, UNDONE, Reach, in_chunks
+from runs.recovery.changes import (
+    LEFT_IN_DOUBT,
+    OUTDATED,
+    RELIED_ON,
+    STAYS,
+    UNDONE,
+    Reach,
+    in_chunks,
+)
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, Unavailable, need_forward
@@ -54,6 +68,8 @@ class RollBack(Action):
             standing = Effect.objects.standing().of_any(some).order_by("-pk")
             reach.add(UNDONE, standing.filter(can_undo=True))
             reach.add(STAYS, standing.filter(can_undo=False))
+            if (sharing := _shared_by_others(some)).exists():
+                reach.add(RELIED_ON, standing.filter(can_undo=True, key__in=sharing.values("key")))
         deliverables = Artifact.objects.deliverables()
         reach.add(
             OUTDATED, *in_chunks(deliverables.of_any, family.ledgers_to_roll_back(context.run))
@@ -64,3 +80,10 @@ class RollBack(Action):
 
     def apply(self, context: ActionContext) -> None:
         status.begin_rollback(context.run, context.user)
+
+
+def _shared_by_others(ledgers: Sequence[int]) -> AdoptionQuerySet:
+    """The calls of runs besides these that took a write as already made, by its `once` name."""
+    others = Run.objects.filter(rolling_back=False, restarts=None).exclude(ledger__in=ledgers)
+    sharing = Adoption.objects.current().shared()
+    return sharing.filter(Exists(others.filter(ledger=OuterRef("ledger"))))

@@ -12,7 +12,7 @@ from runs.handoff.builder import handoff
 from runs.maintenance import after_restore, retention
 from runs.models import Run
 from runs.starting import start
-from runsconsole import NotSent, Rejected, Sensitive, effect, workflow
+from runsconsole import NotSent, Rejected, Sensitive, client, effect, workflow
 from tests.runs.console.run.scenes import client_of, url, words
 from tests.runs.engine.flows import go_on
 from tests.support.restoring import snapshot
@@ -163,6 +163,19 @@ def test_a_run_that_shares_a_write_does_not_undo_it(engine, books, pay):
     engine.recover(second, "roll_back")
 
     assert books.reversed == ["note"]
+
+
+def test_the_preview_of_a_rollback_names_the_writes_that_other_runs_share(engine, pay):
+    def shared(run):
+        changes = client.preview(str(run.pk), "roll_back")["changes"]
+        return [each["count"] for each in changes if each["kind"] == "relied_on"]
+
+    maker = engine.run(paying(pay))
+    assert shared(maker) == []
+
+    engine.run(paying(pay))
+
+    assert shared(maker) == [1]
 
 
 def test_the_makers_undo_needs_a_person_and_marks_those_that_rely_on_it(engine, books, pay):
