@@ -32,6 +32,13 @@ class Finding:
     name: str = ""
     near: bool = False
 
+    @property
+    def why(self) -> str:
+        """What holds it up, or why it failed or was skipped. A released stop holds nothing up."""
+        if self.blocker and self.blocker.state != Blocker.State.RELEASED:
+            return self.blocker.message
+        return self.item.reason if self.item else ""
+
 
 def findings(hits: list[Hit], runs: QuerySet[Run]) -> list[Finding]:
     """In a fixed number of queries. `runs` are those that the person may see."""

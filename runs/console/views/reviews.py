@@ -93,6 +93,7 @@ def _show(request: PageRequest, approval: Approval, refusal: Refused | None = No
         "approval": approval,
         "terms": terms.listed(approval.terms, approval.basis),
         "fate": policy.fate(approval),
+        "lapsed": policy.why_void(approval) if approval.state == Approval.State.APPROVED else "",
         "refusal": refusal,
         "note": request.POST.get("note", ""),
         "why_not": _why_not(approval, request.user),

@@ -2,11 +2,13 @@
 
 import pytest
 
+from approvals.models import Approval
 from ledger.common import clock
 from ledger.models import Item
 from runs.maintenance.retention import prune
 from runs.search import history
 from runsconsole import Rejected, workflow
+from runsconsole.client import decide
 from tests.runs.inbox.reading import words
 
 pytestmark = pytest.mark.both_databases
@@ -210,3 +212,18 @@ def test_the_reason_for_a_skip_is_shown(desk, engine):
     assert reason
     for url in ("/item/?key=INV-1", "/runs/?q=INV-1"):
         assert f"<p>{reason}</p>" in desk.operator.get(url).text
+
+
+def test_an_approval_is_shown_as_given_until_its_reviewer_is_deactivated(desk, engine, books):
+    run = engine.play(batch_of(books.effect(approval=True), "A"))
+    engine.recover(run, "pause")
+    request = Approval.objects.get()
+    decide(str(request.pk), "approve", user=engine.reviewer)
+
+    assert "waits for approval" not in words(desk.operator.get("/item/?key=A"))
+    assert "It does not hold" not in words(desk.operator.get(f"/reviews/{request.pk}/"))
+
+    engine.reviewer.is_active = False
+    engine.reviewer.save()
+
+    assert "It does not hold" in words(desk.operator.get(f"/reviews/{request.pk}/"))
