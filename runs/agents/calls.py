@@ -1,6 +1,7 @@
 """What an agent's adapter needs of the engine, beyond the calls of a workflow."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
@@ -31,6 +32,22 @@ def created_at(run: Context) -> datetime:
 
 def directions_since(run: Context, heard: int) -> list[directions.Direction]:
     return scope_of(run).execution.writer.unfenced(lambda: directions.since(run.id, heard))
+
+
+def has_limit(run: Context, budget: str) -> bool:
+    workflow = scope_of(run).execution.workflow
+    return workflow is not None and budget in workflow.budgets
+
+
+@contextmanager
+def spending(run: Context, budget: str) -> Iterator[None]:
+    """Around a call of unknown cost, which is not made if the budget has run out."""
+    scope = scope_of(run)
+    scope.spending = budget if has_limit(run, budget) else ""
+    try:
+        yield
+    finally:
+        scope.spending = ""
 
 
 def declinable(run: Context) -> Context:

@@ -36,6 +36,8 @@ class Scope:
     stopped: ScopeSuspended | None = None
     last_call: Call | None = None
     calling = ""
+    spending = ""
+    """The budget that its current call will count against, by an amount that is not yet known."""
     blocks: tuple[Block, ...] = ()
     """The sagas that its code is in, the outermost first."""
     owed: Mapping[str, str] = MappingProxyType({})

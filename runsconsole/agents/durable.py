@@ -13,6 +13,7 @@ from runs.authoring.errors import WorkflowMistake
 from runsconsole.agents.live import Live, under_way
 from runsconsole.agents.policy import Policy, name_set
 from runsconsole.agents.session import Session, Task, conversing
+from runsconsole.agents.streaming import Streaming
 
 R = TypeVar("R")
 
@@ -63,7 +64,7 @@ class Durable:
             timeout=tool_timeout,
             model_timeout=model_timeout,
             budget=budget,
-            streams=stream,
+            streaming=Streaming(stream),
         )
 
     def effect(

@@ -86,6 +86,10 @@ class Live:
             flush = partial(self.call.hand_over, self.speech.flush)
             self._loop.call_soon_threadsafe(self._loop.call_later, self.speech.INTERVAL, flush)
 
+    async def take_back(self) -> None:
+        """What the model has written so far is no part of its response."""
+        await asyncio.wrap_future(self.call.hand_over(self.speech.drop))
+
     async def directions(self, heard: int) -> "list[Direction]":
         """Those that came after the one with this id."""
         from runs.agents import calls

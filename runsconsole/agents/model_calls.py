@@ -30,10 +30,12 @@ class Reply:
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
+    is_estimated: bool = False
 
     def estimate_if_uncounted(self, sent: object) -> "Reply":
         """Some servers report no usage, above all in a stream. No budget would stop those."""
         if not self.input_tokens + self.output_tokens:
+            self.is_estimated = True
             self.input_tokens = len(str(sent)) // _CHARACTERS_PER_TOKEN
             self.output_tokens = len(f"{self.said}{self.calls}") // _CHARACTERS_PER_TOKEN
         return self
@@ -108,7 +110,8 @@ class ModelCalls:
             # Known by its task and its number. The messages hold timestamps, and instructions
             # that may name the time of day; all else in them comes from earlier records.
             name, task = session.names.model_call, session.task.digest
-            record = calls.tentative_step(session.run, name, session.declared(ask), task)
+            with calls.spending(session.run, session.budget):
+                record = calls.tentative_step(session.run, name, session.declared(ask), task)
             live.speech.finish()
             return record
 
@@ -126,6 +129,12 @@ class ModelCalls:
 
     def record_of(self, turn: Turn) -> dict[str, Any]:
         """Pages read the first three fields without loading the rest."""
+        from runs.agents import calls
+
+        session = self._session
+        is_uncounted = any(reply.is_estimated for reply in turn.replies)
+        if is_uncounted and calls.has_limit(session.run, session.budget):
+            session.policy.streaming.is_on = False  # A plain response has the server's own count.
         costs = [cost for reply in turn.replies if (cost := reply.cost()) is not None]
         return {
             "heard": turn.directions[-1]["id"] if turn.directions else self.heard,

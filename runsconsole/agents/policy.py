@@ -12,6 +12,7 @@ from runs.authoring.errors import WorkflowMistake
 from runs.authoring.identity import Recorded
 from runs.serialization import tagged
 from runsconsole.agents.outcomes import value_of
+from runsconsole.agents.streaming import Streaming
 
 
 class ToolEffect(EffectDefinition[..., Any]):
@@ -66,7 +67,7 @@ class Policy:
     timeout: float
     model_timeout: float
     budget: str
-    streams: bool
+    streaming: Streaming
     effects: dict[str, ToolEffect] = field(default_factory=dict)
     required: set[str] = field(default_factory=set)
     harmless_errors: set[str] = field(default_factory=set)

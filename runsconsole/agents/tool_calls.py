@@ -33,6 +33,8 @@ class ToolCall:
     name: str = ""
     """In the ledger, if it is no tool."""
     timeout: float | None = None
+    budget: str = ""
+    """The one that it counts against, if it may call a model."""
 
     @property
     def answers_a_model(self) -> bool:
@@ -106,7 +108,8 @@ def _recorded(run: Context, call: ToolCall, live: Live, record: Callable[[Contex
     from runs.agents import calls  # needs Django, which defining an agent does not
 
     try:
-        value = record(calls.declinable(run) if call.answers_a_model else run)
+        with calls.spending(run, call.budget):
+            value = record(calls.declinable(run) if call.answers_a_model else run)
     except Failed as failed:
         if failed.kind != "declined" or not call.answers_a_model:
             raise

@@ -15,7 +15,7 @@ from ledger.common.text import clean
 from ledger.models import Assumption, Effect
 from runs.authoring.errors import WorkflowMistake
 from runs.authoring.steps import options_of
-from runs.engine import failures
+from runs.engine import budgets, failures
 from runs.engine.basis import Held
 from runs.engine.call import SHOWN_ARGUMENTS, Call
 from runs.engine.calls import drift
@@ -108,6 +108,8 @@ def before_new_work(scope: Scope, *, force: bool = False) -> None:
             check(each, force=force)
     scope.raise_if_stopped()
     execution.before_new_work()
+    if scope.spending:
+        budgets.stop_if_run_out(scope)
 
 
 def check(scope: Scope, *, force: bool = False, on_resume_only: bool = False) -> None:

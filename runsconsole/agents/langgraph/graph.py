@@ -57,7 +57,7 @@ class DurableGraph(Durable):
             signatures = {name: of for each in self._tools for name, of in each.signatures()}
             await session.assume(1, signatures)
             # Calls are numbered in order, which concurrent nodes would not keep.
-            ours = RunnableConfig(callbacks=[Listener.of(session)], max_concurrency=1)
+            ours = RunnableConfig(callbacks=[Listener()], max_concurrency=1)
             first = updates.with_ids(given, keys, session.next_id, recorded=False)
             return await self._recorded.ainvoke(first, merge_configs(config, ours), **options)
 

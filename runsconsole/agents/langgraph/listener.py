@@ -10,7 +10,7 @@ from langchain_core.outputs import LLMResult
 
 from runsconsole.agents.live import under_way
 from runsconsole.agents.model_calls import Reply
-from runsconsole.agents.session import Session
+from runsconsole.agents.streaming import CutOff, may_be_the_streams
 
 
 @dataclass
@@ -20,6 +20,15 @@ class Heard:
     replies: list[Reply] = field(default_factory=list)
     prompts: list[list[BaseMessage]] = field(default_factory=list)
     streamed: bool = False
+    asks_for_streams: bool = False
+    error: BaseException | None = None
+    """Of its latest model call."""
+    tools: object = ""
+    """The schemas that were sent with it."""
+
+    @property
+    def stream_failed(self) -> bool:
+        return self.error is not None and may_be_the_streams(self.error)
 
 
 hearing: ContextVar[Heard | None] = ContextVar("heard", default=None)
@@ -28,21 +37,22 @@ hearing: ContextVar[Heard | None] = ContextVar("heard", default=None)
 class Listener(BaseCallbackHandler):
     run_inline = raise_error = True
 
-    @staticmethod
-    def of(session: Session) -> "Listener":
-        return _StreamListener() if session.policy.streams else Listener()
-
     def on_chat_model_start(
-        self, serialized: dict[str, Any], messages: list[list[BaseMessage]], **_: Any
+        self, serialized: dict[str, Any], messages: list[list[BaseMessage]], **about: Any
     ) -> None:
         if heard := hearing.get():
-            heard.streamed = False
+            heard.streamed, heard.error = False, None
+            heard.tools = (about.get("invocation_params") or {}).get("tools") or ""
             heard.prompts.append(messages[0])
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, **_: Any) -> None:
         if (heard := hearing.get()) and (live := under_way.get()):
             heard.streamed = True
             live.say(chunk.text if chunk else str(token))
+
+    def on_llm_error(self, error: BaseException, **_: Any) -> None:
+        if heard := hearing.get():
+            heard.error = error
 
     def on_llm_end(self, response: LLMResult, **_: Any) -> None:
         if not ((heard := hearing.get()) and response.generations and response.generations[0]):
@@ -52,18 +62,27 @@ class Listener(BaseCallbackHandler):
         if isinstance(message := getattr(generation, "message", None), AIMessage):
             reply.calls = [(call["name"], call["args"]) for call in message.tool_calls]
             about = message.response_metadata
+            if heard.asks_for_streams and heard.streamed and _is_cut_off(about):
+                heard.error = CutOff()
+                raise heard.error
             reply.model = about.get("model_name") or about.get("model") or ""
             if usage := message.usage_metadata:
                 reply.input_tokens = usage["input_tokens"]
                 reply.output_tokens = usage["output_tokens"]
                 reply.cached_tokens = usage.get("input_token_details", {}).get("cache_read") or 0
         sent = [each.content for prompt in heard.prompts[-1:] for each in prompt]
-        heard.replies.append(reply.estimate_if_uncounted(sent))
+        heard.replies.append(reply.estimate_if_uncounted([sent, heard.tools]))
         if not heard.streamed and (live := under_way.get()):
             live.say(reply.said)
 
 
-class _StreamListener(Listener):
+def _is_cut_off(about: dict[str, Any]) -> bool:
+    """From any server but OpenAI's, its client takes a stream that just stops for a whole one."""
+    ended = about.get("finish_reason") or about.get("status")
+    return about.get("model_provider") == "openai" and not ended
+
+
+class WantsStreams(BaseCallbackHandler):
     """By these two methods a chat model knows that someone wants it to stream."""
 
     def tap_output_aiter(self, run_id: Any, output: Any) -> Any:

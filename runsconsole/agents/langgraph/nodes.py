@@ -8,7 +8,11 @@ from typing import TYPE_CHECKING, Any
 from langchain_core.language_models import BaseLanguageModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.runnables import Runnable, RunnableConfig
-from langchain_core.runnables.config import run_in_executor
+from langchain_core.runnables.config import (
+    merge_configs,
+    run_in_executor,
+    var_child_runnable_config,
+)
 from langgraph.channels import BinaryOperatorAggregate
 from langgraph.errors import GraphInterrupt, ParentCommand
 from langgraph.types import Command
@@ -16,8 +20,8 @@ from langgraph.types import Command
 from runs.serialization.errors import Unstorable
 from runsconsole.agents import arguments, outcomes, tool_calls
 from runsconsole.agents.langgraph import updates
-from runsconsole.agents.langgraph.listener import Heard, hearing
-from runsconsole.agents.langgraph.walk import Walk, question, walking
+from runsconsole.agents.langgraph.listener import Heard, WantsStreams, hearing
+from runsconsole.agents.langgraph.walk import Walk, asking, question, walking
 from runsconsole.agents.live import under_way
 from runsconsole.agents.model_calls import DIRECTION, Turn, judged
 
@@ -108,7 +112,7 @@ class Recorded:
 
         async def call() -> Any:
             make = self._ask_model if self._is_model else self._call
-            record, turn = await make(walk, partial(self._attempt, state, before, config), before)
+            record, turn = await make(walk, partial(self._respond, state, before, config), before)
             if turn:
                 told.extend(turn["directions"])
             return record
@@ -133,8 +137,7 @@ class Recorded:
         self, walk: Walk, attempt: Callable[[Turn], Awaitable[Any]], state: dict[str, Any]
     ) -> tuple[Any, Any]:
         session = walk.session
-        is_hook = self._is_router or self._is_library
-        reads = is_hook or session.policy.only_reads(self._name)
+        is_hook, reads = self._is_router or self._is_library, self._only_reads()
 
         async def run() -> Any:
             live, turn = under_way.get(), Turn()
@@ -157,16 +160,50 @@ class Recorded:
             call = tool_calls.ToolCall(
                 self._name, given, reads, name=session.names.node(self._name)
             )
-            call.timeout = session.policy.model_timeout
+            call.timeout, call.budget = session.policy.model_timeout, session.budget
             record = await tool_calls.make(session, call, run)
         if turn := outcomes.note(record, "turn"):
             await walk.models.note(turn)
         return record, turn
 
-    async def _attempt(
+    def _only_reads(self) -> bool:
+        is_listed = walking.get().session.policy.only_reads(self._name)
+        return is_listed or self._is_router or not self.is_the_users
+
+    async def _respond(
         self, state: Any, before: dict[str, Any], config: RunnableConfig, turn: Turn
     ) -> Any:
-        heard, given = Heard(turn.replies), _messages(turn.directions)
+        """If a stream fails the node has to start again, so one that may write asks for none."""
+        streaming, directions = walking.get().session.policy.streaming, turn.directions
+
+        async def plain() -> Any:
+            turn.directions = directions
+            asking.get().rewind()
+            return await self._attempt(state, before, config, turn, Heard(turn.replies))
+
+        if not (streaming.is_on and self._only_reads() and under_way.get()):
+            return await plain()
+        heard = Heard(turn.replies, asks_for_streams=True)
+        wanting = merge_configs(config, RunnableConfig(callbacks=[WantsStreams()]))
+        token = var_child_runnable_config.set(wanting)
+        try:
+            record = await self._attempt(state, before, wanting, turn, heard)
+        except Exception:
+            if not heard.stream_failed:
+                raise
+        else:
+            # The node may have caught the stream's error, and made do with no response.
+            if not heard.stream_failed:
+                streaming.has_worked |= heard.streamed
+                return record
+        finally:
+            var_child_runnable_config.reset(token)
+        return await streaming.instead(plain)
+
+    async def _attempt(
+        self, state: Any, before: dict[str, Any], config: RunnableConfig, turn: Turn, heard: Heard
+    ) -> Any:
+        given = _messages(turn.directions)
         if given and self._takes_directions and _is_the_users_turn(before.get("messages")):
             state = _with_messages(state, [*before["messages"], *given])
         token = hearing.set(heard)

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -14,22 +15,41 @@ from runsconsole.agents.model_calls import ModelCalls
 from runsconsole.agents.session import SHOWN, Session
 
 
+@dataclass
+class Asker:
+    """A node or a tool, which may call `interrupt()`."""
+
+    config: RunnableConfig
+    answers: list[Any] = field(default_factory=list)
+
+    def rewind(self) -> None:
+        """It is about to start, so its first question gets the first answer."""
+        _supply(self.config, self.answers)
+
+
+asking: ContextVar[Asker] = ContextVar("asking")
+
+
 class Walk:
     def __init__(self, session: Session) -> None:
         self.session, self.models = session, ModelCalls(session)
 
     async def answering(
-        self, asker: str, config: RunnableConfig, call: Callable[[], Awaitable[Any]]
+        self, name: str, config: RunnableConfig, call: Callable[[], Awaitable[Any]]
     ) -> Any:
         """Make a call until it asks no more. As in LangGraph, it starts anew after each answer."""
-        answers: list[Any] = []
-        while True:
-            _supply(config, answers)
-            record = await call()
-            _supply(config, [])  # A call that was only read back has used none of them.
-            if outcomes.kind(record) != "question":
-                return record
-            answers.append(await self.session.question(asker, record["schema"], record["message"]))
+        token = asking.set(asker := Asker(config))
+        try:
+            while True:
+                asker.rewind()
+                record = await call()
+                _supply(config, [])  # A call that was only read back has used none of them.
+                if outcomes.kind(record) != "question":
+                    return record
+                answer = await self.session.question(name, record["schema"], record["message"])
+                asker.answers.append(answer)
+        finally:
+            asking.reset(token)
 
 
 walking: ContextVar[Walk] = ContextVar("walk")

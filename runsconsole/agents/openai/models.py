@@ -1,15 +1,16 @@
 """Records the responses of a model of the OpenAI Agents SDK."""
 
+import copy
 from collections.abc import AsyncIterator
 from typing import Any
 
 from agents import (
     ItemHelpers,
     Model,
-    ModelBehaviorError,
     ModelProvider,
     ModelResponse,
     ModelSettings,
+    OpenAIChatCompletionsModel,
     Usage,
 )
 from agents.models.fake_id import FAKE_RESPONSES_ID
@@ -19,6 +20,7 @@ from pydantic import TypeAdapter
 from runsconsole.agents.live import live
 from runsconsole.agents.model_calls import ModelCalls, Reply, Turn, told
 from runsconsole.agents.session import Session
+from runsconsole.agents.streaming import CutOff
 
 _USAGE = TypeAdapter(Usage)
 
@@ -109,17 +111,23 @@ class RecordedModel(Model):
     async def _ask(
         self, instructions: str | None, items: Any, settings: ModelSettings, args: Any, kwargs: Any
     ) -> ModelResponse:
-        if self._conversation.session.policy.streams:
-            counted = ModelSettings(include_usage=True).resolve(settings)
-            try:
-                return await _streamed(
-                    self.wrapped.stream_response(instructions, items, counted, *args, **kwargs)
-                )
-            except NotImplementedError:
-                pass
-        response = await self.wrapped.get_response(instructions, items, settings, *args, **kwargs)
-        live().say(_text(response))
-        return response
+        async def streamed() -> ModelResponse:
+            model, counted = (
+                _watched(self.wrapped),
+                ModelSettings(include_usage=True).resolve(settings),
+            )
+            return await _streamed(
+                model.stream_response(instructions, items, counted, *args, **kwargs)
+            )
+
+        async def plain() -> ModelResponse:
+            response = await self.wrapped.get_response(
+                instructions, items, settings, *args, **kwargs
+            )
+            live().say(_text(response))
+            return response
+
+        return await self._conversation.session.policy.streaming.ask(streamed, plain)
 
     def _reply(self, response: ModelResponse) -> Reply:
         calls = [
@@ -128,6 +136,31 @@ class RecordedModel(Model):
         usage, model = response.usage, str(getattr(self.wrapped, "model", ""))
         cached = usage.input_tokens_details.cached_tokens
         return Reply(_text(response), calls, model, usage.input_tokens, usage.output_tokens, cached)
+
+
+def _watched(model: Model) -> Model:
+    """From any server but OpenAI's, the SDK takes a chat stream that just stops for a whole one."""
+    if not isinstance(model, OpenAIChatCompletionsModel):
+        return model
+    fetch: Any = model._fetch_response
+
+    async def fetch_whole(*args: Any, **kwargs: Any) -> Any:
+        response, chunks = await fetch(*args, **kwargs)
+        return response, _to_the_finish(chunks)
+
+    twin = copy.copy(model)
+    vars(twin)["_fetch_response"] = fetch_whole
+    return twin
+
+
+async def _to_the_finish(chunks: Any) -> AsyncIterator[Any]:
+    finished = False
+    async with chunks:
+        async for chunk in chunks:
+            finished |= any(choice.finish_reason for choice in chunk.choices or ())
+            yield chunk
+    if not finished:
+        raise CutOff
 
 
 async def _streamed(events: Any) -> ModelResponse:
@@ -143,7 +176,7 @@ async def _streamed(events: Any) -> ModelResponse:
         elif event.type == "response.completed":
             whole = event.response
     if whole is None:
-        raise ModelBehaviorError("The model's response ended before it was complete.")
+        raise CutOff
     counts = whole.usage.model_dump(exclude_none=True) if whole.usage else {}
     return ModelResponse(
         output=whole.output or done,

@@ -4,11 +4,12 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from pydantic_ai import RunContext
 from pydantic_ai.durable_exec import durable_unit_scope, record_durable_unit
-from pydantic_ai.exceptions import ModelAPIError, UnexpectedModelBehavior
+from pydantic_ai.exceptions import ModelAPIError
 from pydantic_ai.messages import (
     ModelMessage,
     ModelMessagesTypeAdapter,
@@ -38,6 +39,7 @@ from runsconsole.agents.model_calls import ModelCalls, Reply, Turn, Unanswered, 
 from runsconsole.agents.pydantic_ai.tools import Tools
 from runsconsole.agents.pydantic_ai.transcript import Transcript
 from runsconsole.agents.session import Session
+from runsconsole.agents.streaming import CutOff
 
 Send = Callable[[list[ModelMessage]], Awaitable[ModelResponse]]
 
@@ -137,33 +139,29 @@ class RecordedModel(WrapperModel):
     ) -> ModelResponse:
         async def send(sent: list[ModelMessage]) -> ModelResponse:
             request = sent, model_settings, model_request_parameters
-            streams = self._models.session.policy.streams and _can_stream(self.wrapped)
-            if streams and (response := await self._streamed(*request)):
-                return response
-            response = await self.wrapped.request(*request)
-            live().say(response.text or "")
-            return response
+            plain = partial(self._plain, *request)
+            if not _can_stream(self.wrapped):
+                return await plain()
+            streaming = self._models.session.policy.streaming
+            return await streaming.ask(partial(self._streamed, *request), plain)
 
         return await self._models.call(self._ctx, messages, send)
 
-    async def _streamed(self, *request: Any) -> ModelResponse | None:
-        """None if the model, or the server behind it, turns out not to stream."""
-        begun = False
-        try:
-            async with self.wrapped.request_stream(*request, self._ctx) as stream:  # type: ignore[call-arg]
-                async for event in stream:
-                    begun = True
-                    if isinstance(event, PartStartEvent) and isinstance(event.part, TextPart):
-                        live().say(event.part.content)
-                    elif isinstance(event, PartDeltaEvent) and isinstance(
-                        event.delta, TextPartDelta
-                    ):
-                        live().say(event.delta.content_delta)
-        except (NotImplementedError, UnexpectedModelBehavior):
-            if begun:
-                raise
-            self._models.session.policy.streams = False
-            return None
+    async def _plain(self, *request: Any) -> ModelResponse:
+        response = await self.wrapped.request(*request)
+        live().say(response.text or "")
+        return response
+
+    async def _streamed(self, *request: Any) -> ModelResponse:
+        async with self.wrapped.request_stream(*request, self._ctx) as stream:  # type: ignore[call-arg]
+            async for event in stream:
+                if isinstance(event, PartStartEvent) and isinstance(event.part, TextPart):
+                    live().say(event.part.content)
+                elif isinstance(event, PartDeltaEvent) and isinstance(event.delta, TextPartDelta):
+                    live().say(event.delta.content_delta)
+        # For OpenAI's chat protocol the library makes up a finish reason if none came.
+        if not getattr(stream, "_has_finish_reason", True):
+            raise CutOff
         return stream.get()
 
     @asynccontextmanager

@@ -19,6 +19,11 @@ class Chat(ThreadingHTTPServer):
         self.scripts, self.billed, self.heard, self.gates, self.refusals = {}, [], [], {}, []
         self.breaks = 0
         """How many of the next responses lose their connection after two words."""
+        self.stops_after = None
+        """The next stream ends after so many chunks, as if it were whole."""
+        self.on_stream = None
+        """A status with which it refuses streams, "ignore", or "uncounted" for no usage in them."""
+        self.streams_asked = 0
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -55,6 +60,10 @@ class _Handler(BaseHTTPRequestHandler):
         if chat.refusals:
             self.send_error(chat.refusals.pop())
             return
+        chat.streams_asked += bool(request.get("stream"))
+        if request.get("stream") and isinstance(chat.on_stream, int):
+            self.send_error(chat.on_stream)
+            return
         is_chat = "messages" in request
         messages = request["messages"] if is_chat else responses.messages_of(request)
         chat.heard = [_text(each) for each in messages if each["role"] in ("user", "tool")]
@@ -68,7 +77,7 @@ class _Handler(BaseHTTPRequestHandler):
         whole = completion_of(len(chat.billed), turn, messages)
         whole |= {"usage": USAGE, "model": request["model"]}
         whole = whole if is_chat else responses.response_of(whole)
-        streams = request.get("stream")
+        streams = request.get("stream") and chat.on_stream != "ignore"
         self.send_response_only(200)
         self.send_header("Content-Type", "text/event-stream" if streams else "application/json")
         if breaks := streams and chat.breaks:
@@ -79,6 +88,11 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(json.dumps(whole).encode())
             return
         for words, chunk in enumerate(chunks_of(whole) if is_chat else responses.events_of(whole)):
+            if words == chat.stops_after:
+                chat.stops_after = None
+                return
+            if chat.on_stream == "uncounted":
+                chunk.pop("usage", None)
             self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
             if gate := chat.gates.get((number, words)):
                 gate(request)

@@ -115,6 +115,26 @@ def test_a_spent_budget_stops_the_agent_before_its_tools(engine, chat, receiver,
     assert (refunded(receiver), chat.turns(PROMPT)) == ([7, 8], [0, 1, 2])
 
 
+def test_a_batch_passes_its_budget_by_one_call_and_not_one_for_each_item(
+    engine, kind, chat, receiver
+):
+    durable = support_agent(kind, chat.url, receiver.url)
+    chat.script(PROMPT, "Done.")
+
+    @workflow("batch", budgets={"tokens": 150})
+    def flow(run):
+        def settle(item, _):
+            return kind.answer(durable.run(item, kind.given(PROMPT)))
+
+        return len(run.each("Orders", "1234", settle))
+
+    run = engine.run(flow)
+
+    assert (run.cause, len(chat.billed)) == ("budget", 2)
+    assert engine.recover(run, "change_rule", input={"tokens": 400}).result == "4"
+    assert len(chat.billed) == 4
+
+
 def test_a_write_with_once_is_made_by_one_run(engine, chat, receiver, support):
     chat.script(PROMPT, refund(7), "Refunded.")
     flow = support(once=lambda order, cents: f"refund:{order}")

@@ -11,12 +11,13 @@ from django.db import connections
 from django.urls import reverse
 
 from ledger.common import text
+from ledger.models import Budget
 from runs import testing
 from runs.api import following
 from runs.starting import start
 from runsconsole import client, workflow
 from tests.runs.api.world import Caller
-from tests.runsconsole.agents.adapters.kinds import KINDS, PROMPT, support_agent
+from tests.runsconsole.agents.adapters.kinds import KINDS, PROMPT, refund, refunded, support_agent
 from tests.support import wait_until
 
 SAID = "The kettle is on its way."
@@ -85,6 +86,38 @@ def test_a_response_that_breaks_off_is_dropped_and_asked_for_again(engine, chat,
     *dropped, whole = responses(client.stream(run.pk))
     assert (whole, chat.turns(PROMPT)) == ((SAID, "done"), [0, 0])
     assert all(end == "dropped" for _, end in dropped)
+
+
+@pytest.mark.parametrize("refusal", [400, 500, "ignore"])
+def test_a_server_that_cannot_stream_is_asked_plainly(engine, chat, receiver, support, refusal):
+    chat.script(PROMPT, refund(7), SAID)
+    chat.on_stream = refusal
+
+    run = engine.run(support())
+
+    assert (run.state, run.result) == ("completed", json.dumps(SAID)), run.summary
+    assert (refunded(receiver), chat.streams_asked) == ([7], 1)
+    assert responses(client.stream(run.pk)) == [(SAID, "done")]
+
+
+def test_a_stream_that_just_stops_is_not_taken_for_the_response(engine, chat, receiver, support):
+    chat.script(PROMPT, [SAID, refund(7)], "Done.")
+    chat.stops_after = 2
+
+    run = engine.run(support())
+
+    assert (run.result, refunded(receiver)) == ('"Done."', [7]), run.summary
+    kept = [each for each in responses(client.stream(run.pk)) if each[1] != "dropped"]
+    assert kept == [(SAID, "done"), ("Done.", "done")]
+
+
+def test_a_budget_gets_the_servers_counts_if_its_streams_have_none(engine, chat, support):
+    chat.script(PROMPT, refund(7), refund(8), "Done.")
+    chat.on_stream = "uncounted"
+
+    assert engine.run(support({"tokens": 10_000})).state == "completed"
+    assert (chat.streams_asked, chat.turns(PROMPT)) == (1, [0, 1, 2])
+    assert int(Budget.objects.get().spent) > 200
 
 
 @pytest.mark.both_databases
