@@ -3,11 +3,14 @@
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
+from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import LLMResult
+from langgraph.errors import GraphInterrupt
 
+from runsconsole.agents.langgraph.walk import asking
 from runsconsole.agents.live import under_way
 from runsconsole.agents.model_calls import Reply
 from runsconsole.agents.streaming import CutOff, may_be_the_streams
@@ -36,6 +39,15 @@ hearing: ContextVar[Heard | None] = ContextVar("heard", default=None)
 
 class Listener(BaseCallbackHandler):
     run_inline = raise_error = True
+
+    def on_chain_start(self, *_: Any, run_id: UUID, **about: Any) -> None:
+        namespace = (about.get("metadata") or {}).get("langgraph_checkpoint_ns")
+        if (asker := asking.get(None)) and namespace not in (None, asker.namespace):
+            asker.inner.add(run_id)
+
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        if isinstance(error, GraphInterrupt) and (asker := asking.get(None)):
+            asker.asked_inside |= run_id in asker.inner
 
     def on_chat_model_start(
         self, serialized: dict[str, Any], messages: list[list[BaseMessage]], **about: Any

@@ -118,6 +118,9 @@ class Recorded:
             return record
 
         record = await walk.answering(self._name, config, call)
+        # In LangGraph, what a node changes in place stays changed. A resume must see that too.
+        in_place = updates.load(outcomes.note(record, "in_place") or {}, before)
+        updates.refill(updates.values_of(state), in_place)
         update = updates.load(outcomes.value_of(record), before)
         if not told:
             return update
@@ -203,23 +206,32 @@ class Recorded:
     async def _attempt(
         self, state: Any, before: dict[str, Any], config: RunnableConfig, turn: Turn, heard: Heard
     ) -> Any:
-        given = _messages(turn.directions)
+        given, values = _messages(turn.directions), updates.values_of(state)
+        # A node that sets keys of its input must find them as they were if it starts again.
+        state = dict(state) if type(state) is dict else state
         if given and self._takes_directions and _is_the_users_turn(before.get("messages")):
             state = _with_messages(state, [*before["messages"], *given])
         token = hearing.set(heard)
         try:
-            record = outcomes.returned(updates.dump(await self._invoke(state, config), before))
-        except GraphInterrupt as interrupt:
-            record = question(interrupt)
-        except ParentCommand as raised:  # from a graph that the node has called
-            record = updates.dump(replace(raised.args[0], graph=None), before)
+            record = await self._update(state, before, config)
+            if outcomes.kind(record) != "question" and (new := updates.changed(values, before)):
+                record = outcomes.with_notes(record, in_place=updates.dump(new, before))
         finally:
             hearing.reset(token)
+            updates.refill(values, {key: before[key] for key in updates.changed(values, before)})
         # A direction counts as heard only if the node has passed it to a model.
         prompts = [str(each.content) for prompt in heard.prompts for each in prompt if given]
         if not (given and any(given[-1].text in each for each in prompts)):
             turn.directions = []
         return record
+
+    async def _update(self, state: Any, before: dict[str, Any], config: RunnableConfig) -> Any:
+        try:
+            return outcomes.returned(updates.dump(await self._invoke(state, config), before))
+        except GraphInterrupt as interrupt:
+            return question(interrupt, writes=not self._only_reads())
+        except ParentCommand as raised:  # from a graph that the node has called
+            return updates.dump(replace(raised.args[0], graph=None), before)
 
     async def _invoke(self, state: Any, config: RunnableConfig) -> Any:
         try:

@@ -69,7 +69,7 @@ class Tools:
             try:
                 return await self._middleware(request, inner)
             except GraphInterrupt as interrupt:
-                return question(interrupt)
+                return question(interrupt, writes=False)
 
         async with _one_at_a_time.get():
             made_by = request.tool_call["name"]
@@ -158,7 +158,7 @@ class _Watch(BaseCallbackHandler):
         try:
             output = await call
         except GraphInterrupt as interrupt:
-            return question(interrupt)
+            return question(interrupt, writes=writes)
         except ParentCommand as raised:
             output, self._error = raised.args[0], None
         except Exception as error:

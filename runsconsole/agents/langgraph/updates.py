@@ -46,7 +46,7 @@ def dump(value: Any, state: Mapping[str, Any], key: object = None) -> Any:
         data = {name: dump(each, state, name) for name, each in value.items()}
         return {_TAG: "dict", "items": data} if _TAG in value else data
     if type(value) not in (list, tuple):
-        return value
+        return _copied(value)
     before = state.get(key) if isinstance(key, str) else None
     if type(value) is type(before) is list and before and _begins_with(value, before):
         return {_TAG: "more", "key": key, "items": dump(value[len(before) :], state)}
@@ -54,13 +54,44 @@ def dump(value: Any, state: Mapping[str, Any], key: object = None) -> Any:
 
 
 def _begins_with(value: list[Any], before: list[Any]) -> bool:
-    return len(value) >= len(before) and all(a is b for a, b in zip(value, before, strict=False))
+    return len(value) >= len(before) and all(map(_is_same, value, before))
+
+
+def _is_same(value: Any, before: Any) -> bool:
+    """Anything but a container is compared by identity, since `==` may be slow or fail."""
+    if type(value) is type(before) is list:
+        return len(value) == len(before) and _begins_with(value, before)
+    if type(value) is type(before) is dict:
+        return list(value) == list(before) and all(map(_is_same, value.values(), before.values()))
+    return value == before if type(value) is type(before) is set else value is before
+
+
+def _copied(value: Any) -> Any:
+    if type(value) is list:
+        return [_copied(each) for each in value]
+    if type(value) is dict:
+        return {key: _copied(each) for key, each in value.items()}
+    return set(value) if type(value) is set else value
 
 
 def snapshot(state: Any) -> dict[str, Any]:
-    """The state's values as they are before a node runs, which may append to them in place."""
-    values = values_of(state).items()
-    return {key: list(value) if type(value) is list else value for key, value in values}
+    """The state's values as they are before a node runs, which may change them in place."""
+    return {key: _copied(value) for key, value in values_of(state).items()}
+
+
+def changed(values: Mapping[str, Any], before: Mapping[str, Any]) -> dict[str, Any]:
+    """The lists, dicts and sets among these values that are no longer as in the snapshot."""
+    return {key: each for key, each in values.items() if not _is_same(each, before[key])}
+
+
+def refill(values: Mapping[str, Any], contents: Mapping[str, Any]) -> None:
+    """Give these lists, dicts and sets those contents, in place."""
+    for key, content in contents.items():
+        if type(container := values.get(key)) is list:
+            container[:] = _copied(content)
+        elif type(container) is dict or type(container) is set:
+            container.clear()
+            container.update(_copied(content))
 
 
 def load(data: Any, state: Mapping[str, Any]) -> Any:
@@ -80,7 +111,7 @@ def load(data: Any, state: Mapping[str, Any]) -> Any:
         case "overwrite":
             return Overwrite(load(data["value"], state))
         case "more":
-            return [*state[data["key"]], *load(data["items"], state)]
+            return [*_copied(state[data["key"]]), *load(data["items"], state)]
         case "dict":
             data = data["items"]
     return {name: load(each, state) for name, each in data.items()}

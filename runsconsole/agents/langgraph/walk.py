@@ -4,11 +4,13 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
+from uuid import UUID
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphInterrupt
 
 from runs.agents.names import OUTCOME
+from runs.authoring.errors import WorkflowMistake
 from runs.serialization.plain import shown
 from runsconsole.agents import outcomes
 from runsconsole.agents.model_calls import ModelCalls
@@ -21,6 +23,13 @@ class Asker:
 
     config: RunnableConfig
     answers: list[Any] = field(default_factory=list)
+    inner: set[UUID] = field(default_factory=set)
+    """Its runs of a `@task` or a graph, which LangGraph would not repeat after a question."""
+    asked_inside: bool = False
+
+    @property
+    def namespace(self) -> str:
+        return str(self.config["configurable"]["checkpoint_ns"])
 
     def rewind(self) -> None:
         """It is about to start, so its first question gets the first answer."""
@@ -55,8 +64,18 @@ class Walk:
 walking: ContextVar[Walk] = ContextVar("walk")
 
 
-def question(interrupt: GraphInterrupt) -> dict[str, Any]:
-    asked = interrupt.args[0][0]
+def question(interrupt: GraphInterrupt, *, writes: bool) -> dict[str, Any]:
+    asked, asker = interrupt.args[0][0], asking.get()
+    if asker.asked_inside:
+        raise WorkflowMistake(
+            "interrupt() was called in a task or a graph inside a node or a tool, where no answer "
+            "can reach it. Add it to the graph as a node, or wrap it in a DurableGraph of its own."
+        )
+    if writes and asker.inner:
+        raise WorkflowMistake(
+            "interrupt() was called after a task or a graph, whose writes would be made again "
+            "after the answer. Ask first, or give that work a node of its own."
+        )
     schema = asked.response_schema if isinstance(asked.response_schema, dict) else {}
     return {OUTCOME: "question", "message": shown(asked.value, SHOWN), "schema": schema}
 

@@ -7,6 +7,7 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_tool_call
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.func import task
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, ToolRuntime, create_react_agent, tools_condition
 from langgraph.types import Command, Send, interrupt
@@ -78,6 +79,84 @@ def test_each_interrupt_of_a_node_is_a_question(engine, paid):
     assert engine.recover(run, "answer", result="5").summary == "And on top?"
     assert tagged.loads(engine.recover(run, "answer", result="2").result) == {"cents": 7}
     assert paid == [7]
+
+
+@pytest.mark.parametrize("inner", ["task", "graph"])
+def test_a_question_does_not_repeat_the_writes_of_a_task_or_graph_before_it(engine, paid, inner):
+    def pay(state):
+        paid.append(1)
+
+    work = graph_of(Claim, pay).invoke if inner == "graph" else lambda s: task(pay)(s).result()
+
+    def settle(state):
+        work(state)
+        return {"cents": interrupt("How much?")}
+
+    durable = DurableGraph(graph_of(Claim, settle), "claims")
+
+    run = engine.play(lambda run: durable.run(run, Claim()))
+
+    assert (run.cause, paid) == ("unknown_effect", [1])
+    assert "Ask first" in run.summary
+
+
+def test_a_question_that_no_answer_could_reach_is_refused(engine):
+    def decide(state):
+        return {"cents": interrupt("How much?")}
+
+    def settle(state):
+        return graph_of(Claim, decide).invoke(state)
+
+    durable = DurableGraph(graph_of(Claim, settle), "claims", read_only="settle")
+
+    assert "as a node" in engine.play(lambda run: durable.run(run, Claim())).summary
+
+
+def test_a_node_that_may_write_can_ask_first(engine, paid):
+    def pay(state):
+        paid.append(interrupt("How much?"))
+
+    durable = DurableGraph(graph_of(Claim, pay), "claims")
+
+    run = engine.play(lambda run: durable.run(run, Claim()))
+
+    assert (engine.recover(run, "answer", result="5").state, paid) == ("completed", [5])
+
+
+def test_what_a_node_changes_in_place_is_the_same_on_every_pass(engine):
+    class Basket(TypedDict):
+        lines: list[dict]
+        notes: list[str]
+
+    def price(state):
+        state["lines"][0]["cents"] = 5
+        state["notes"].append("priced")
+        return {"lines": state["lines"]}
+
+    graph, seen = graph_of(Basket, price), []
+    durable = DurableGraph(graph, "basket", read_only="price")
+
+    def flow(run):
+        seen.append(durable.run(run, {"lines": [{"cents": 0}], "notes": []}))
+        run.ask("Go on", bool)
+
+    engine.recover(engine.play(flow), "answer", result="true")
+
+    assert seen == [{"lines": [{"cents": 5}], "notes": ["priced"]}] * 2
+
+
+def test_a_node_that_asks_a_model_that_cannot_stream_keeps_its_answer(engine, chat):
+    def think(state):
+        state["messages"].append(interrupt("What?"))
+        return {"messages": [stock.langchain_model(chat.url).invoke(state["messages"])]}
+
+    chat.script(PROMPT, "Done.")
+    chat.on_stream = 400
+    durable = DurableGraph(graph_of(MessagesState, think), "support", read_only="think")
+
+    run = engine.recover(engine.run(flow_of(kind, durable)), "answer", result='"Hurry."')
+
+    assert (run.result, chat.heard) == ('"Done."', [PROMPT, "Hurry."]), run.summary
 
 
 def test_a_tool_that_asks_does_not_repeat_the_write_beside_it(engine, chat, receiver):
