@@ -4,6 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
+from runs.authoring.workflows import registry
 from runsconsole import workflow
 
 
@@ -39,9 +40,8 @@ def test_an_account_is_added_changes_its_password_and_is_deactivated(
     follow(office, "Add an account")
     office.get_by_label("Name", exact=True).fill("clerk")
     office.get_by_label("Operator: starts").check()
-    assert office.get_by_label("For", exact=True).inner_text().split() == [
-        *("Every", "workflow", "rent")
-    ]
+    choices = office.get_by_label("For", exact=True).get_by_role("option").all_inner_texts()
+    assert choices == ["Every workflow", *sorted(registry)]
     office.get_by_label("For", exact=True).select_option(label="rent")
     choose_password(office, "plum-ladder-9")
     press(office, "Add the account")

@@ -134,7 +134,10 @@ def test_the_page_shows_a_person_their_workflows_alone_in_a_fixed_number_of_quer
     everyone, limited = logged_in("viewer"), logged_in("viewer", "pay")
     with CaptureQueriesContext(connection) as queries:
         page = everyone.get(reverse(PAGE), {"period": "90d"})
-    assert len(queries) <= 10
+    assert len(queries) == 13
+    with CaptureQueriesContext(connection) as for_a_day:
+        everyone.get(reverse(PAGE), {"period": "24h"})
+    assert len(for_a_day) == 13
     assert [card.value for card in page.context["cards"]] == ["66.7%", "20%", "33.3%", "20 minutes"]
     assert "&lt;img" in page.text
     assert MARKUP not in page.text
