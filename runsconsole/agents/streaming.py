@@ -24,6 +24,14 @@ def may_be_the_streams(error: BaseException) -> bool:
     return getattr(error, "status_code", None) not in _NOT_ABOUT_STREAMS
 
 
+def passes_by(model: object, plain: str, streamed: str) -> bool:
+    """Whether a subclass changes the plain method alone, so that a stream would skip its code."""
+    for each in (model, *type(model).__mro__):
+        if defined := {plain, streamed}.intersection(getattr(each, "__dict__", ())):
+            return streamed not in defined
+    return False
+
+
 @dataclass
 class Streaming:
     """What one worker has learnt of an agent's models."""

@@ -20,7 +20,7 @@ from pydantic import TypeAdapter
 from runsconsole.agents.live import live
 from runsconsole.agents.model_calls import ModelCalls, Reply, Turn, told
 from runsconsole.agents.session import Session
-from runsconsole.agents.streaming import CutOff
+from runsconsole.agents.streaming import CutOff, passes_by
 
 _USAGE = TypeAdapter(Usage)
 
@@ -127,6 +127,8 @@ class RecordedModel(Model):
             live().say(_text(response))
             return response
 
+        if passes_by(self.wrapped, "get_response", "stream_response"):
+            return await plain()
         return await self._conversation.session.policy.streaming.ask(streamed, plain)
 
     def _reply(self, response: ModelResponse) -> Reply:

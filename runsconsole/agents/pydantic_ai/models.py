@@ -39,7 +39,7 @@ from runsconsole.agents.model_calls import ModelCalls, Reply, Turn, Unanswered, 
 from runsconsole.agents.pydantic_ai.tools import Tools
 from runsconsole.agents.pydantic_ai.transcript import Transcript
 from runsconsole.agents.session import Session
-from runsconsole.agents.streaming import CutOff
+from runsconsole.agents.streaming import CutOff, passes_by
 
 Send = Callable[[list[ModelMessage]], Awaitable[ModelResponse]]
 
@@ -180,13 +180,10 @@ class RecordedModel(WrapperModel):
 
 
 def _can_stream(model: Model) -> bool:
+    if passes_by(model, "request", "request_stream"):
+        return False
     if isinstance(model, WrapperModel):
-        # One that changes `request` alone would be passed by.
-        kind = type(model)
-        passed_by = kind.request is not WrapperModel.request and (
-            kind.request_stream is WrapperModel.request_stream
-        )
-        return not passed_by and _can_stream(model.wrapped)
+        return _can_stream(model.wrapped)
     if isinstance(model, FallbackModel):
         return False  # In a stream it cannot turn to the next model once the first has begun.
     return not isinstance(model, FunctionModel) or model.stream_function is not None

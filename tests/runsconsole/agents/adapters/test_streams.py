@@ -17,7 +17,14 @@ from runs.api import following
 from runs.starting import start
 from runsconsole import client, workflow
 from tests.runs.api.world import Caller
-from tests.runsconsole.agents.adapters.kinds import KINDS, PROMPT, refund, refunded, support_agent
+from tests.runsconsole.agents.adapters.kinds import (
+    KINDS,
+    PROMPT,
+    flow_of,
+    refund,
+    refunded,
+    support_agent,
+)
 from tests.support import wait_until
 
 SAID = "The kettle is on its way."
@@ -98,6 +105,24 @@ def test_a_server_that_cannot_stream_is_asked_plainly(engine, chat, receiver, su
     assert (run.state, run.result) == ("completed", json.dumps(SAID)), run.summary
     assert (refunded(receiver), chat.streams_asked) == ([7], 1)
     assert responses(client.stream(run.pk)) == [(SAID, "done")]
+
+
+@pytest.mark.parametrize(
+    ("extra", "method"), [("agents", "request"), ("openai-agents", "get_response")]
+)
+def test_a_model_that_changes_its_plain_request_alone_is_not_streamed(engine, chat, extra, method):
+    durable, seen = KINDS[extra].durable(chat.url, []), []
+    stock = type(durable.agent.model)
+
+    async def audited(self, *args, **kwargs):
+        seen.append(method)
+        return await getattr(stock, method)(self, *args, **kwargs)
+
+    durable.agent.model.__class__ = type("Audited", (stock,), {method: audited})
+    chat.script(PROMPT, SAID)
+
+    assert engine.run(flow_of(KINDS[extra], durable)).result == json.dumps(SAID)
+    assert (seen, chat.streams_asked) == ([method], 0)
 
 
 def test_a_stream_that_just_stops_is_not_taken_for_the_response(engine, chat, receiver, support):
