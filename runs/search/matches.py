@@ -63,14 +63,14 @@ def _by_name(run: Run, text: str) -> list[Match]:
 
 
 def _in_text(fields: dict[str, str], query: Query) -> list[Match]:
-    """Each term where it first stands whole or, failing that, as a piece."""
+    """Each term where it first stands whole or, failing that, as a piece or in another spelling."""
     found = []
     for term in query.for_runs:
         places = [
             Match(cast(Where, name), term.typed, near)
-            for near, needle in ((False, term.whole), (True, term.piece))
+            for near, needle in ((False, term.whole), *((True, each) for each in term.pieces))
             for name, text in fields.items()
-            if needle in text
+            if needle in (text if near else text.partition(run_text.PLAIN)[0])
         ]
         if not places:
             return []

@@ -149,7 +149,7 @@ class Search:
 
     @cached_property
     def _text(self) -> Holding:
-        return Holding([term.piece for term in self._query.for_runs], self._narrowed)
+        return Holding([term.pieces for term in self._query.for_runs], self._narrowed)
 
     @cached_property
     def _by_text(self) -> list[int] | None:
@@ -164,7 +164,7 @@ class Search:
     @cached_property
     def _input(self) -> Holding:
         return Holding(
-            [part for part in parts_of(self.wanted.input) if part != "0"], self._narrowed
+            [[part] for part in parts_of(self.wanted.input) if part != "0"], self._narrowed
         )
 
     @cached_property

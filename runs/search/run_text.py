@@ -17,11 +17,14 @@ from ledger.common.encryption import PLACEHOLDER
 from ledger.models import Ledger
 from runs.models import Run, RunText
 from runs.search.matching import any_of
+from runs.search.spelling import plain
 from runs.search.terms import folded
 from runs.serialization.plain import readable
 
 AT_ONCE, CHARACTERS_AT_ONCE = 500, 500_000
 MAX_GAP, GAP_SECONDS = 10_000, 86400
+PLAIN = "~"
+"""In a field with accents or apostrophes, the same text follows this without them."""
 _LOCK = 0x72756E74657874
 _COLUMNS = ("title", "goal", "input")
 
@@ -33,7 +36,15 @@ def fields_of(title: str, goal: str, stored: str) -> dict[str, str]:
     except (ValueError, TypeError, RecursionError):  # One damaged row must not end all searches.
         given = ""
     texts = {"title": title, "goal": goal, "input": given}
-    return {name: folded(PLACEHOLDER.sub("", text)) for name, text in texts.items()}
+    return {name: _spellings(PLACEHOLDER.sub("", text)) for name, text in texts.items()}
+
+
+def _spellings(text: str) -> str:
+    return PLAIN.join(dict.fromkeys(map(folded, dict.fromkeys([text, plain(text)]))))
+
+
+def _holds(text: str, pieces: list[list[str]]) -> bool:
+    return all(any(each in text for each in spellings) for spellings in pieces)
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -75,18 +86,18 @@ def read(ledgers: Collection[int]) -> Iterator[tuple[int, dict[str, str]]]:
 
 
 class Holding:
-    """The runs whose text holds all of these pieces of folded text."""
+    """The runs whose text holds all of these pieces of folded text, each in some spelling."""
 
-    def __init__(self, pieces: list[str], among: QuerySet[Run]) -> None:
+    def __init__(self, pieces: list[list[str]], among: QuerySet[Run]) -> None:
         newest = _newest()
         behind = _behind(newest)
         unread = among.filter(Q(ledger__gt=newest) | Q(ledger__in=behind))
         self._uncopied = [
             ledger
             for ledger, *columns in unread.values_list("ledger", *_COLUMNS).iterator(200)
-            if all(map(_text(*columns).__contains__, pieces))
+            if _holds(_text(*columns), pieces)
         ]
-        holds = [Q(text__contains=piece) for piece in pieces]
+        holds = [Q(*(Q(text__contains=each) for each in some), _connector=Q.OR) for some in pieces]
         self._copied = RunText.objects.filter(*holds, pk__lte=newest).exclude(pk__in=behind)
         self._among = among
 

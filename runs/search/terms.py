@@ -1,11 +1,13 @@
 """What a search means. Case, punctuation and a number's leading zeros make no difference.
 
 Text is cut into words and numbers, so `inv4711` and `INV-004711` are both "inv 4711". A term
-matches where its parts stand whole, and is *near* where it is only a piece of longer ones.
+matches where its parts stand whole, and is *near* where it is only a piece of longer ones,
+or differs in accents and apostrophes.
 """
 
 import re
 import string
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +17,7 @@ from django.db.models.lookups import Contains
 
 from ledger import prepared
 from ledger.postgres_indexes import SHORT_NUMBER
+from runs.search import spelling
 
 MIN_NEAR = 3
 # Spelled out, since what the databases take for a letter depends on their locale.
@@ -55,12 +58,22 @@ class Term:
         return bare if len(bare) >= MIN_NEAR or not bare.isascii() else self.whole
 
     @property
+    def pieces(self) -> list[str]:
+        """As `piece`, in its own spelling and the plain one. Text has to hold one of them."""
+        return list(dict.fromkeys([self.piece, self._plain.piece]))
+
+    @cached_property
+    def _plain(self) -> "Term":
+        plain = Term(spelling.plain(self.typed))
+        return plain if plain.parts else self
+
+    @property
     def _numbers(self) -> list[str]:
         return [part for part in self.parts if _is_number(part)]
 
     @cached_property
     def _whole_pattern(self) -> re.Pattern[str]:
-        return re.compile(_pattern(self.parts, whole=True))
+        return re.compile(_pattern(self.parts, _in_any_case, whole=True))
 
     def is_in(self, key: str) -> bool:
         """As `matches`, for a key that has been read."""
@@ -73,13 +86,25 @@ class Term:
 
     def resembles(self, column: str, *, indexed: bool = True) -> Q:
         """It matches or is near, which for a key includes the same number under another prefix."""
-        patterns = [_pattern(self.parts, whole=self.piece == self.whole)]
-        numbers = self._numbers
-        alone = len(numbers) == 1 and len(numbers[0]) >= MIN_NEAR
+        found, plain = self._as_spelled(column, indexed=indexed), self._plain
+        if self._has_one_number or self.parts == self._numbers:
+            return found  # Its words, however they are spelled, rule out no key.
+        if plain.parts != self.parts:
+            found |= plain._as_spelled(column, indexed=indexed)
+        pattern = _pattern(plain.parts, spelling.any_spelling, whole=plain.piece == plain.whole)
+        return found | (spelling.is_accented(column) & Q(**{f"{column}__regex": pattern}))
+
+    @property
+    def _has_one_number(self) -> bool:
+        return len(self._numbers) == 1 and len(self._numbers[0]) >= MIN_NEAR
+
+    def _as_spelled(self, column: str, *, indexed: bool) -> Q:
+        patterns = [_pattern(self.parts, _in_any_case, whole=self.piece == self.whole)]
+        numbers, alone = self._numbers, self._has_one_number
         if alone and self.parts == numbers and indexed:
             return self._sieve(column)  # It asks for just this, at less cost than a pattern.
         if alone and self.parts != numbers:
-            patterns.append(_pattern(numbers, whole=True))
+            patterns.append(_pattern(numbers, _in_any_case, whole=True))
         found = Q(**{f"{column}__regex": "|".join(patterns)})
         return self._sieve(column) & found if indexed else found
 
@@ -111,19 +136,23 @@ def _is_year(number: str) -> bool:
     return len(number) == 4 and number.startswith("20")
 
 
-def _pattern(parts: list[str], *, whole: bool) -> str:
+def _pattern(parts: list[str], spell: Callable[[str], str], *, whole: bool) -> str:
     """A regular expression that PostgreSQL and Python read alike."""
     pattern, before = "", ""
     for part in parts:
         if before:
             pattern += _BETWEEN + ("+" if _is_number(part) and _is_number(before) else "*")
-        pattern += f"0*{part}" if _is_number(part) else "".join(map(_in_any_case, part))
+        pattern += f"0*{part}" if _is_number(part) else spell(part)
         before = part
     first, last = ("0-9" if _is_number(part) else _LETTERS for part in (parts[0], parts[-1]))
     return f"(^|[^{first}]){pattern}($|[^{last}])" if whole else pattern
 
 
-def _in_any_case(letter: str) -> str:
+def _in_any_case(word: str) -> str:
+    return "".join(map(_cases, word))
+
+
+def _cases(letter: str) -> str:
     forms = {letter, letter.upper(), *({"i": "İ", "ß": "ẞ"}.get(letter, ""))}
     return f"[{''.join(sorted(form for form in forms if len(form) == 1))}]"
 

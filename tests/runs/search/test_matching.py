@@ -93,6 +93,45 @@ def test_a_key_is_found_in_any_spelling(engine):
         assert hits(text) == expected, text
 
 
+SPELLINGS = {
+    "obrien": ["O'Brien", "O\u2019BRIEN"],
+    "muller": ["Müller", "MÜLLER", "Mu\u0308ller"],
+    "García": ["Garcia"],
+    "darcé": ["D'Arce"],
+    "lodz-7": ["Łódź/07"],
+    "grossstrasse": ["Großstraße"],
+    "nguyen": ["Nguyễn"],
+}
+
+
+def test_a_key_that_differs_in_accents_or_apostrophes_is_near(desk, engine):
+    keyed(engine, "Miller", "Möller", *(key for some in SPELLINGS.values() for key in some))
+
+    for text, expected in SPELLINGS.items():
+        assert sorted(hits(text)) == sorted((key, True) for key in expected), text
+    assert hits("müller") == [("MÜLLER", False), ("Müller", False), ("Mu\u0308ller", True)]
+    assert "O'Brien Near match" in words(desk.operator.get("/runs/?q=obrien"))
+    assert "No other spelling was tried" in words(desk.operator.get("/runs/?q=mueller"))
+    assert hits("ä'ss" * 125) == []
+
+
+@pytest.mark.parametrize("copied", [False, True], ids=["before a worker has seen it", "after"])
+def test_a_title_that_differs_in_accents_or_apostrophes_is_near(engine, copied):
+    @workflow("order", title="Order for {customer}")
+    def order(run, customer: str) -> None: ...
+
+    runs = {
+        text: [start(order, {"customer": name}) for name in names]
+        for text, names in (SPELLINGS | {"D'Souza": ["DSouza"]}).items()
+    }
+    if copied:
+        run_text.catch_up()
+
+    for text, expected in runs.items():
+        assert said(text) == {run: [f"“{text}” in its title (near)"] for run in expected}, text
+    assert said("O'Brien")[runs["obrien"][0]] == ["“O'Brien” in its title"]
+
+
 def test_a_near_key_is_named_beside_a_true_one_but_its_run_is_not_listed(engine):
     true, _ = keyed(engine, "ORD-4713"), keyed(engine, "INV-20264713")
 
