@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 from django.db.models import Model, QuerySet
 
 from ledger.common.text import clean
-from ledger.models import Adoption, Blocker, Effect
+from ledger.models import Adoption, Blocker, Effect, Item
 from runs import descriptions
 from runs.engine.calls.effect.write import named_arguments
 from runs.models import Run
-from runs.search import handled, records
+from runs.search import delegated, records
 from runs.serialization.plain import readable, shown
 
 M = TypeVar("M", bound=Model)
@@ -51,9 +51,7 @@ def _items(run: Run, wanted: records.LedgerFilter) -> Iterator[Row]:
         pending = [item.path for item in piece if item.state == item.State.PENDING]
         blockers = Blocker.objects.of(run).in_scopes(pending)
         stops = dict(blockers.values_list("scope", "message"))
-        in_sagas = handled.undone_among(run, {item.batch for item in piece})
-        taken_back = [item.path for item in piece if run.rolling_back or item.batch in in_sagas]
-        undone = _undone(run, taken_back) if taken_back else ()
+        undone = _undone(run, piece)
         for item in piece:
             reason, state = item.reason or stops.get(item.path), item.state
             if state == item.State.COMPLETED and item.path in undone:
@@ -62,9 +60,12 @@ def _items(run: Run, wanted: records.LedgerFilter) -> Iterator[Row]:
             yield item.batch, item.key, state, reason, item.skipped_by, result, item.at
 
 
-def _undone(run: Run, scopes: list[str]) -> set[str]:
-    writes = Effect.objects.of(run).current().undone().in_scopes(scopes)
-    return set(writes.values_list("scope", flat=True))
+def _undone(run: Run, items: list[Item]) -> set[str]:
+    """The paths of those for which any write was undone."""
+    writes = Effect.objects.of(run).current().undone().in_scopes([item.path for item in items])
+    below = delegated.undone((run, item) for item in items)
+    scopes = {scope for (_, scope), fates in below.items() if any(fates)}
+    return scopes.union(writes.values_list("scope", flat=True))
 
 
 def _effect(effect: Effect) -> Row:

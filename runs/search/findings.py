@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from ledger.models import Adoption, Batch, Blocker, Checkpoint, Effect, Item, OnceName
 from ledger.models.querysets import EntryQuerySet
 from runs.models import ReconciliationEntry, Run
-from runs.search import handled
+from runs.search import delegated, handled
 from runs.search.keys import Hit
 
 Rows = TypeVar("Rows", bound=EntryQuerySet[Any])
@@ -29,6 +29,8 @@ class Finding:
     differences: list[ReconciliationEntry] = field(default_factory=list)
     delegates: bool = False
     """The item has a batch or a child run, so these may not be all the writes made for it."""
+    undone_below: set[bool] = field(default_factory=set)
+    """Of those other writes, as `delegated.undone` gives it."""
     name: str = ""
     near: bool = False
 
@@ -98,8 +100,11 @@ def _within(rows: Rows, scopes: Collection[tuple[int, str]]) -> Rows:
 
 
 def attach(found: list[Finding]) -> None:
-    """Give each item its blocker, its writes and its adoptions."""
+    """Give each item its blocker, its writes, its adoptions and the fate of what it delegated."""
     by_scope = _by_scope(found)
+    items = [(each.run, each.item) for each in found if each.run and each.item]
+    for place, undone in delegated.undone(items).items():
+        by_scope[place].undone_below = undone
     for blocker in _within(Blocker.objects.all(), by_scope).defer("detail", "traceback"):
         if finding := by_scope.get((blocker.ledger_id, blocker.scope)):
             finding.blocker = blocker

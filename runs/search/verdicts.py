@@ -106,7 +106,7 @@ def state_of(finding: Finding) -> str:
     assert finding.run is not None
     if finding.item.state == Item.State.COMPLETED:
         current = [write for write in finding.writes if not write.superseded_at]
-        if any(undone := _undone(current, finding.adoptions)):
+        if any(undone := [*_undone(current, finding.adoptions), *finding.undone_below]):
             return "undone" if all(undone) else "partly_undone"
         return "was_done" if finding.run.rolling_back else finding.item.state
     blocker, is_pending = finding.blocker, finding.item.state == Item.State.PENDING

@@ -6,7 +6,7 @@ from django import template
 
 from approvals import roles
 from approvals.models import Role
-from ledger.models.effect import Effect, Outcome
+from ledger.models.effect import Outcome
 from runs.bulk import review
 from runs.console.presenters import values
 from runs.engine.calls.effect.write import named_arguments
@@ -47,11 +47,6 @@ def stored_value(stored: str | None) -> str:
 @register.filter
 def stored_arguments(stored: str) -> str:
     return values.in_words(named_arguments(stored), 600)
-
-
-@register.filter
-def any_undone(writes: list[Effect]) -> bool:
-    return any(write.undone_at and not write.superseded_at for write in writes)
 
 
 @register.filter
