@@ -1,5 +1,6 @@
 """The person behind a request, and what they may see."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 from uuid import UUID
@@ -57,6 +58,14 @@ class Visitor:
 
     def runs(self, role: str = Role.VIEWER) -> QuerySet[Run]:
         return self.limit(Run.objects.all(), role)
+
+    def hidden_among(self, run_ids: Iterable[UUID | str | None]) -> set[str]:
+        """The ids of those runs that this person may not open."""
+        shown, given = roles.workflows_for(self.grants), [each for each in run_ids if each]
+        if shown is None or not given:
+            return set()
+        hidden = Run.objects.filter(pk__in=given).exclude(workflow__in=shown)
+        return {str(pk) for pk in hidden.values_list("pk", flat=True)}
 
     def run(self, run_id: UUID, role: str = Role.VIEWER) -> Run:
         run = Run.objects.select_related("started_by", "owner").filter(pk=run_id).first()

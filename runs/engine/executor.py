@@ -16,7 +16,7 @@ from ledger.models import Artifact, Blocker, Item
 from ledger.models.item import LEFT_OUT
 from runs.authoring import credential_store
 from runs.authoring.effects import in_workflow
-from runs.engine import lease, rollback
+from runs.engine import clean_up, lease, rollback
 from runs.engine.call import Call
 from runs.engine.calls import child_terms, children, continuing, scope_body, undoing
 from runs.engine.calls.each import batches, waiting
@@ -211,7 +211,7 @@ def _cancelled(run: Run, outcome: RunFailed | str) -> str:
         said.append(f"The workflow stopped it: {outcome}")
     if undone := undoing.count_undone(effects):
         said.append(f"{counted(undone, 'write')} undone.")
-    return " ".join([*said, undoing.what_is_left(effects)])
+    return " ".join([*said, clean_up.what_stands(run)])
 
 
 def _park(run: Run, execution: Pass, stop: ScopeSuspended) -> None:

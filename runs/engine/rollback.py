@@ -1,6 +1,6 @@
 """Undoes the writes of a run and of its children, in the workflow's place, after `roll_back`."""
 
-from ledger.common.text import clean, counted
+from ledger.common.text import clean
 from runs.engine.calls import undoing
 from runs.engine.calls.effect.definitions import Definitions
 from runs.engine.interrupts import ScopeSuspended
@@ -20,4 +20,4 @@ def roll_back(root: Scope, code: Definitions) -> str:
         raise
     effects = read(lambda: undoing.effects_of(run))
     count, left = read(lambda: (undoing.count_undone(effects), undoing.what_is_left(effects)))
-    return f"Rolled back: {counted(count, 'write')} undone. {left}"
+    return f"Rolled back: {undoing.undone_in_words(count)}. {left}"

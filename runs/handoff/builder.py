@@ -20,6 +20,7 @@ from ledger.models import (
     Resume,
     Waiver,
 )
+from ledger.models.adoption import AdoptionQuerySet
 from ledger.models.checkpoint import CheckpointQuerySet
 from ledger.models.effect import EffectQuerySet
 from runs.handoff import progress, reports, schema, serializers
@@ -94,7 +95,7 @@ def handoff(run: Run, user: Any = None) -> schema.Handoff:
         "not_taken": Coverage().gap_for(run),
         "stalled": stalled,
         "blockers": listed("blockers", blockers, serializers.blocker),
-        "last_checkpoint": _last_checkpoint(calls.finished_calls(), writes),
+        "last_checkpoint": _last_checkpoint(calls.finished_calls(), writes, adopted),
         "steps": listed("steps", steps, serializers.checkpoint)[::-1],
         "ledger": progress.item_counts(run),
         "batches": listed("batches", Batch.objects.of(run).order_by("pk"), _batch),
@@ -149,11 +150,15 @@ def _budget(row: Budget) -> schema.BudgetView:
 
 
 def _last_checkpoint(
-    calls: CheckpointQuerySet, writes: EffectQuerySet
+    calls: CheckpointQuerySet, writes: EffectQuerySet, adopted: AdoptionQuerySet
 ) -> schema.CheckpointView | None:
     made = writes.current().happened().defer("arguments", "result")
-    latest = [calls.filter(stale=False).order_by("-seq").first(), made.order_by("-seq").first()]
-    found: list[Checkpoint | Effect] = [row for row in latest if row]
+    latest: list[Checkpoint | Effect | Adoption | None] = [
+        calls.filter(stale=False).order_by("-seq").first(),
+        made.order_by("-seq").first(),
+        adopted.order_by("-seq").first(),
+    ]
+    found = [row for row in latest if row]
     return serializers.checkpoint(max(found, key=lambda row: row.seq)) if found else None
 
 

@@ -81,7 +81,7 @@ def change_count(row: Blocker) -> int:
     return int(row.detail.get("change_count", len(row.detail.get("changes", []))))
 
 
-def checkpoint(row: Checkpoint | Effect) -> schema.CheckpointView:
+def checkpoint(row: Checkpoint | Effect | Adoption) -> schema.CheckpointView:
     kind = row.kind if isinstance(row, Checkpoint) else "effect"
     return {"name": row.name, "item": row.item_key or None, "kind": kind, "at": row.at.isoformat()}
 

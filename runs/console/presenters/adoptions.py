@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ledger.models import Blocker, Effect
+from ledger.models import Adoption, Blocker, Effect
 from ledger.models.adoption import AdoptionQuerySet
 from runs.console.presenters.lists import First, first
 from runs.console.visitor import Visitor
@@ -30,6 +30,12 @@ def listed(rows: AdoptionQuerySet, visitor: Visitor, count: int) -> First:
         for run in visitor.runs().filter(ledger__in=ledgers).defer("input", "result")
     }
     return First([(row, makers.get(row.made_in)) for row in some.rows], some.has_more)
+
+
+def made_elsewhere(run: Run) -> int:
+    """How many writes of other runs stand, and answer its calls by their `once` names."""
+    shared = Adoption.objects.of(run).current().shared().not_undone()
+    return shared.exclude(made_in=run.ledger_id).values("key").distinct().count()
 
 
 def holder_of(blocker: Blocker, visitor: Visitor) -> OtherWrite | None:

@@ -22,6 +22,13 @@ def tone(word: str) -> str:
     return _TONES.get(word, "idle")
 
 
+def state_tone(run: Run, state: str) -> str:
+    """A cancel is no error, though it ends a run as one does."""
+    if state == State.FAILED_CLOSED and run.cancel_note:
+        return "warn" if run.needs_person_since else "idle"
+    return tone(state)
+
+
 class Badge(NamedTuple):
     phase: str
     """The run's state or, while it is running, a word such as "stalled" or "pausing"."""
@@ -40,4 +47,4 @@ def shown_state(run: Run, workers: Collection[str]) -> Badge:
             return Badge("rolling_back", "Rolling back", "busy")
         if run.cancel_note:
             return Badge("cancelling", "Cancelling", "busy")
-    return Badge(run.state, State(run.state).label, tone(run.state))
+    return Badge(run.state, State(run.state).label, state_tone(run, run.state))

@@ -8,6 +8,7 @@ from django.db.models.functions import Coalesce
 
 from ledger import paths
 from ledger.models import Adoption, Batch, Blocker, Checkpoint, Effect, Item
+from ledger.models.root import Call
 from runs.agents import directions, names
 from runs.console.presenters.activity import UnderWay
 from runs.console.presenters.badges import tone
@@ -50,10 +51,13 @@ def taken_back(run: Run, its_batches: list[Batch], counts: dict[str, int]) -> st
     return was_done(run, undone, counts.get(Item.State.COMPLETED, 0))
 
 
-def last_checkpoint(run: Run) -> Checkpoint | Effect | None:
+def last_checkpoint(run: Run) -> Call | None:
     step = Checkpoint.objects.of(run).current().finished_calls()
     write = Effect.objects.of(run).current().happened()
-    latest = [rows.only(*_CALL).order_by("-seq").first() for rows in (step, write)]
+    taken = Adoption.objects.of(run).current()
+    latest: list[Call | None] = [
+        rows.only(*_CALL).order_by("-seq").first() for rows in (step, write, taken)
+    ]
     return max(filter(None, latest), key=lambda call: call.seq, default=None)
 
 

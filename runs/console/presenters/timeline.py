@@ -9,7 +9,7 @@ from typing import Any
 from ledger.common import clock
 from ledger.models import AuditEvent, Effect
 from ledger.models.effect import Outcome
-from runs.console.presenters.badges import shown_state, tone
+from runs.console.presenters.badges import shown_state, state_tone, tone
 from runs.console.presenters.chart import Lane, Shape, draw
 from runs.console.presenters.times import duration, exact
 from runs.models import Run
@@ -40,7 +40,9 @@ def of(run: Run, workers: Collection[str], before: str = "") -> dict[str, Any]:
         return {}
     events = latest[::-1]
     end = events[-1].at if paged or run.ended_at else max(clock.now(), events[-1].at)
-    spans = _spans(events, end.timestamp(), stalled=shown_state(run, workers).phase == "stalled")
+    spans = _spans(
+        run, events, end.timestamp(), stalled=shown_state(run, workers).phase == "stalled"
+    )
     busy = [(s.start, s.end) for _, s in spans if s.tone == "busy" and s.end is not None]
     writes = _attempts(run, events[0].at.timestamp(), end.timestamp())
     people = [_mark(event, "person", "A person acted") for event in events if _is_deed(event)]
@@ -97,12 +99,14 @@ def _is_deed(event: AuditEvent) -> bool:
     return event.by_person and event.kind != "state"
 
 
-def _spans(events: list[AuditEvent], end: float, stalled: bool) -> list[tuple[AuditEvent, Shape]]:
+def _spans(
+    run: Run, events: list[AuditEvent], end: float, stalled: bool
+) -> list[tuple[AuditEvent, Shape]]:
     changes = [event for event in events if event.to_state]
     times = [*(event.at.timestamp() for event in changes), end]
     spans = []
     for event, (start, stop) in zip(changes, pairwise(times), strict=True):
-        word, colour = State(event.to_state).label, tone(event.to_state)
+        word, colour = State(event.to_state).label, state_tone(run, event.to_state)
         colour = _STATE_TONES.get(event.to_state, colour)
         if stalled and event is changes[-1]:
             word, colour = "Stalled", "warn"

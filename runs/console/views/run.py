@@ -57,6 +57,8 @@ def run_page(request: PageRequest, run_id: UUID) -> HttpResponse:
     stands = standing(run, request.visitor.workers, caveats)
     running, more_running = activity.under_way(run)
     has_stale, stalled = bool(facts.stale), stands.phase == "stalled"
+    taken = adoptions.listed(Adoption.objects.of(run).current(), request.visitor, 6)
+    waited_for = [row.blocker.detail.get("child") for group in groups.rows for row in group.rows]
     context = {
         "run": run,
         "caveats": caveats.of_run(),
@@ -83,7 +85,8 @@ def run_page(request: PageRequest, run_id: UUID) -> HttpResponse:
         "ledger": progress.ledger(run, facts.items) if any(facts.items.values()) else None,
         "taken_back": progress.taken_back(run, batches.rows, facts.items),
         "effects": effects.notable(run, restarted=facts.restarted),
-        "adoptions": adoptions.listed(Adoption.objects.of(run).current(), request.visitor, 6),
+        "adoptions": taken,
+        "shared": adoptions.made_elsewhere(run) if taken.rows else 0,
         "gaps": first(Waiver.objects.of(run).gaps(), 12) if run.has_gaps else None,
         "in_doubt": effects.labels_in_doubt(run) if facts.unknown else set(),
         "assumptions": assumptions.of(run),
@@ -93,6 +96,7 @@ def run_page(request: PageRequest, run_id: UUID) -> HttpResponse:
         "budgets": _budgets(run),
         "children": first(children.order_by("ended_at", "pk"), 8),
         "visible": roles.workflows_for(request.visitor.grants),
+        "hidden": request.visitor.hidden_among([run.parent_id, *waited_for]),
         "restarted_as": run.restarts.values_list("pk", flat=True).first(),
         "resume": _resume(run),
         "timeline": timeline.of(run, request.visitor.workers, request.GET.get("before", "")),

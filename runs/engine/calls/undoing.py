@@ -140,7 +140,7 @@ def undo_calls(scope: Scope, calls: Mapping[str, str]) -> str:
         undone = count_undone(rows.current() for rows in every)  # Not those of an earlier try.
         # "Nothing is left" would be read as said of the whole run.
         left = what_is_left(every, if_none="")
-        return f"{counted(undone, 'write')} undone. {left}".strip()
+        return f"{undone_in_words(undone).capitalize()}. {left}".strip()
 
     return read(describe)
 
@@ -166,6 +166,10 @@ def effects_of(run: Run) -> list[EffectQuerySet]:
 
 def count_undone(effects: Iterable[EffectQuerySet]) -> int:
     return sum(rows.undone().count() for rows in effects)
+
+
+def undone_in_words(count: int) -> str:
+    return f"{counted(count, 'write')} undone" if count else "no write was undone"
 
 
 def what_is_left(

@@ -1,13 +1,17 @@
 """The page of one item, or of one `once` name."""
 
+from contextlib import suppress
+
 import pytest
 
 from approvals.models import Approval
 from ledger.common import clock
 from ledger.models import Item
 from runs.maintenance.retention import prune
-from runs.search import history
-from runsconsole import Rejected, workflow
+from runs.models import Run
+from runs.search import csv_export, history
+from runs.search.records import LedgerFilter
+from runsconsole import FailClosed, Rejected, workflow
 from runsconsole.client import decide
 from tests.runs.inbox.reading import words
 
@@ -227,3 +231,54 @@ def test_an_approval_is_shown_as_given_until_its_reviewer_is_deactivated(desk, e
     engine.reviewer.save()
 
     assert "It does not hold" in words(desk.operator.get(f"/reviews/{request.pk}/"))
+
+
+@pytest.mark.parametrize("by", ["itself", "a child", "a grandchild", "an inner item"])
+def test_every_badge_says_that_an_items_work_was_undone(desk, engine, books, by):
+    post = books.effect()
+
+    @workflow("posting")
+    def posting(run, key: str):
+        run.effect("Post", post, key)
+
+    @workflow("passing on")
+    def passing_on(run, key: str):
+        run.child("Pass", posting, key=key)
+
+    def settle(item, key):
+        if by == "itself":
+            item.effect("Post", post, key)
+        elif by == "an inner item":
+            item.each("Lines", "x", lambda line, _: line.effect("Post", post, key))
+        else:
+            item.child("Post", posting if by == "a child" else passing_on, key=key)
+
+    def invoice(item, key):
+        with suppress(FailClosed), item.saga():
+            settle(item, key)
+            if key == "A":
+                raise FailClosed("Not wanted.")
+
+    run = engine.play(lambda run: run.each("Invoices", "AB", invoice, key=str))
+
+    table = words(desk.operator.get(f"/runs/{run.pk}/ledger/"))
+    assert "A Invoices Undone" in table
+    assert "B Invoices Completed" in table
+    assert "A Undone" in words(desk.operator.get("/runs/?q=A"))
+    assert sentence(desk.operator, key="A").startswith("A is undone")
+    _, rows = csv_export.table(run, LedgerFilter(), Run.objects.all())
+    assert [row[1:3] for row in rows if row[1] != "x"] == [("A", "undone"), ("B", "completed")]
+
+
+def test_no_link_leads_to_a_parent_or_child_that_the_role_hides(desk, engine):
+    workflow("inner")(lambda run: run.wait_for("go"))
+    workflow("outer")(lambda run: run.child("Part", "inner"))
+    parent = engine.run("outer")
+    child = parent.children.get()
+
+    for shown, other, links in ((parent, child, 2), (child, parent, 1)):
+        limited = desk.person(shown.workflow, "viewer", only=shown.workflow)
+        address, link = f"/runs/{shown.pk}/", f'href="/runs/{other.pk}/"'
+        assert desk.operator.get(address).text.count(link) == links
+        assert link not in limited.get(address).text
+        assert "role does not show" in limited.get(address).text

@@ -46,4 +46,7 @@ def test_kills_repeat_and_lose_no_write_or_undo(any_site, bench_on, receiver, do
     rows = any_site.query("SELECT session_data FROM django_session ORDER BY expire_date")
     assert rows == [("reserve",), ("release",)]
     assert (left, len(bench.events("crash"))) == ([], len(kills))
-    assert bench.read(run, "summary").endswith("5 writes undone. Still in place: Tell.")
+    assert bench.read(run, "summary").endswith(
+        "5 writes undone. Nothing from before the cancel is left in place. "
+        "Written by its clean-up: Tell."
+    )

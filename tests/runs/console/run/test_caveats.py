@@ -6,7 +6,7 @@ from ledger.models import Artifact, Effect
 from runs import testing
 from runs.handoff import as_markdown, handoff
 from runs.maintenance.retention import prune
-from runsconsole import Rejected, effect, workflow
+from runsconsole import Cancelled, FailClosed, Rejected, effect, workflow
 from runsconsole.client import preview
 from tests.runs.console.run.scenes import url, words
 from tests.runs.console.run.test_run_page import says
@@ -180,3 +180,47 @@ def test_items_that_a_saga_undid_are_not_counted_as_done(engine, books, as_viewe
 
     assert "2 completed" not in says(as_viewer, run, "2 done before a saga undid them")
     assert "Parcels: 2 of 2 done before a saga undid them" in words(as_viewer.get("/runs/"))
+
+
+@pytest.mark.both_databases
+def test_a_run_that_only_shared_writes_says_so(engine, books, as_viewer):
+    post = books.effect(once=lambda value: f"pay:{value}")
+    for name in ("maker", "sharer"):
+        workflow(name)(lambda run: run.effect("Pay", post, "A"))
+    _, run = engine.run("maker"), engine.run("sharer")
+
+    says(as_viewer, run, "checkpoint Pay", "None of its own; 1 already made by another run")
+    assert "Last safe checkpoint: Pay" in as_markdown(handoff(run))
+
+
+@pytest.mark.both_databases
+def test_a_cancelled_run_is_not_red_and_names_its_clean_up_apart(engine, books, as_viewer):
+    post, mail = books.effect(), books.effect("Mail", undo=False)
+
+    def parcel(item, key):
+        try:
+            with item.saga():
+                item.effect("Post", post, key)
+                item.wait_for("delivered")
+        except Cancelled:
+            item.effect("Tell", mail, key)
+            raise
+
+    run = engine.recover(engine.play(lambda run: run.each("Parcels", "A", parcel)), "cancel")
+
+    assert run.summary.endswith(
+        "1 write undone. Nothing from before the cancel is left in place. "
+        "Written by its clean-up: Tell (A)."
+    )
+    for address in (url("run", run.pk), "/runs/"):
+        assert 'idle">Failed closed' in as_viewer.get(address).text
+    assert ' bad"' not in as_viewer.get(url("run", run.pk)).text
+
+
+def test_a_saga_that_undid_nothing_says_so_in_words(engine, books):
+    def flow(run):
+        with run.saga():
+            run.effect("Tell", books.effect("Mail", undo=False), "A")
+            raise FailClosed("Lost.")
+
+    assert engine.play(flow).summary.endswith("No write was undone. Still in place: Tell.")

@@ -50,7 +50,8 @@ def test_a_cancel_reaches_every_stop_and_the_code_cleans_up(engine, books, post,
 
     assert (run.state, net(books)) == ("failed_closed", ["before", "told"])
     assert run.summary == (
-        "operator cancelled it. Reason: Not wanted. 2 writes undone. Still in place: Tell, Before."
+        "operator cancelled it. Reason: Not wanted. 2 writes undone. Still in place: Before. "
+        "Written by its clean-up: Tell."
     )
     assert not Approval.objects.live().exists()
 
