@@ -49,8 +49,12 @@ def _starts_both(execution: Pass, relative: Run) -> bool:
     """A workflow that has a write proves nothing, if this worker's code would not start its run."""
     run = execution.run
     is_sibling = (relative.parent_id, relative.workflow) == (run.parent_id, run.workflow)
-    if run.parent_id and is_sibling and not execution.writer.unfenced(lambda: _is_left(relative)):
-        return True  # Or each child of a large batch would replay the whole batch.
+    # Or each child of a large batch would replay the whole batch. One with the same input was a
+    # twin of this run's own start, which the parent has settled.
+    if run.parent_id and is_sibling:
+        same_input = relative.input == run.input
+        if same_input or not execution.writer.unfenced(lambda: _is_left(relative)):
+            return True
     return execution.surveys.is_started(run) and execution.surveys.is_started(relative)
 
 

@@ -33,6 +33,7 @@ MAX_TRIES = 3
 COUNTED = ("crash", "fault", "action", "decision", "stop", "end", "signal", "deploy")
 
 _ITEM = re.compile(r"(\w+)(?:#\d+)?\[(\w+)]")
+_RUN_ID = re.compile(r"\b[0-9a-f]{8}\b")
 _RUNS = Run.objects.order_by("ledger").values_list(
     *("pk", "ledger_id", "input", "state", "ended_at", "restart_of_id", "parent_id"), named=True
 )
@@ -301,7 +302,10 @@ class Story:
             if self._is_over():
                 return
             if stuck := [stop for stop in self.stops if stop.state in Blocker.STUCK]:
-                seen = (*((s.path, s.message) for s in stuck), len(self.provider.entries))
+                seen = (
+                    *((s.path, _RUN_ID.sub("", s.message)) for s in stuck),
+                    len(self.provider.entries),
+                )
                 self._tries[seen] += 1
                 if self._tries[seen] > MAX_TRIES:
                     self._give_up(stuck[-1], self._tries[seen] - MAX_TRIES)
