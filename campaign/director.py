@@ -58,8 +58,7 @@ class _Campaign:
             stack.callback(os.kill, people, signal.SIGKILL)
             self._deal()
             self._let_runs_end()
-            alive = {int(name.split("-")[-2]) for name in stage.site.live_workers()}
-            gone = sum(seat.pid not in alive for seat in self.faults.seats)
+            gone = self.faults.count_ended()
             seconds = time.monotonic() - began
         with psycopg.connect(self.url) as db:
             verdict = check(db, self.receiver.log)
@@ -88,6 +87,7 @@ class _Campaign:
             if now > said_at + 15:
                 self.say(f"{now - began:.0f} s: {self.receiver.effects:,} writes, {fallen} faults")
                 said_at = now
+            self.faults.replace_killed()
             time.sleep(0.1)
         self.traps.disarm()
         self.faults.wait_until_mended()
@@ -98,6 +98,7 @@ class _Campaign:
         with psycopg.connect(self.url, autocommit=True) as db:
             while time.monotonic() < limit:
                 time.sleep(0.25)
+                self.faults.replace_killed()
                 ended = db.execute("SELECT count(ended_at) FROM runsconsole_run").fetchone()
                 if ended == (len(self.receiver.log.orders),):
                     return

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import psycopg
@@ -27,6 +28,12 @@ class Seat:
     database: Proxy
     broker: Proxy
     pid: int = 0
+
+
+def _exit_status(pid: int) -> int | None:
+    """The fork server reaps no child before the end, so Linux still has it. None while it lives."""
+    state, *_, status = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return int(status) if state == "Z" else None
 
 
 class Faults:
@@ -77,6 +84,17 @@ class Faults:
                 on_the_wire[kind](seat.broker)
 
         return strike  # The other kinds are the receiver's to carry out.
+
+    def replace_killed(self) -> None:
+        """As a supervisor would: a kill timer ends a worker that is out of touch for a lease."""
+        for seat in self.seats:
+            pid = seat.pid
+            if _exit_status(pid) == signal.SIGKILL and seat not in self._down and seat.pid == pid:
+                self._fill(seat)
+
+    def count_ended(self) -> int:
+        """The workers that have ended in any other way."""
+        return sum(_exit_status(seat.pid) not in (None, signal.SIGKILL) for seat in self.seats)
 
     def wait_until_mended(self) -> None:
         for thread in self._mending:

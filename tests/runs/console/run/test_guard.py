@@ -9,19 +9,22 @@ from runs.console.urls import urlpatterns
 from runs.console.views import run as overview
 from tests.runs.console.run.scenes import client_of, url, words
 
-IDS = ("run_id", "approval_id", "bulk_id", "schedule_id")
+IDS = ("run_id", "approval_id", "bulk_id", "schedule_id", "reconciliation_id")
 SAMPLES = {"name": "retry", **dict.fromkeys(IDS, uuid.uuid4())}
 ADDRESSES = [
     url(route.name, *(SAMPLES.get(name, 1) for name in route.pattern.converters))
     for route in urlpatterns
     if route.name not in ("login", "logout", "prometheus")  # The last one takes a token.
 ]
+OWN_ACCOUNT = url("me")
 
 
 def test_every_page_needs_a_login_and_a_role(engine):
     roleless = client_of(engine.user("new"))
     for address in ADDRESSES:
         assert Client().get(address).url == f"/login/?next={address}"
+        if address.startswith(OWN_ACCOUNT):
+            continue  # Everyone may change their own password, with a role or without.
         response = roleless.get(address)
         assert (response.status_code, "which new does not have" in words(response)) == (403, True)
 
