@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from django.db import Error, connection, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from approvals.models import Approval
 from ledger import audit
@@ -194,7 +194,9 @@ def call_up_runs_whose_rate_allows() -> None:
             status.recompute(run, audit.ENGINE, "Its turn has come.")
 
     early = throttle.early_turns(within=2)
-    for_each_locked(Run.objects.filter(ledger__in=early.values("ledger")), call_up)
+    in_line_since = Subquery(early.filter(ledger=OuterRef("ledger")).values("since")[:1])
+    runs = Run.objects.filter(ledger__in=early.values("ledger")).order_by(in_line_since)
+    for_each_locked(runs, call_up)
 
 
 periodic(every=0.5)(queue.work_in_background)
