@@ -1,4 +1,5 @@
 import uuid
+from urllib.parse import quote
 
 import pytest
 from django.db import connection
@@ -22,7 +23,7 @@ OWN_ACCOUNT = url("me")
 def test_every_page_needs_a_login_and_a_role(engine):
     roleless = client_of(engine.user("new"))
     for address in ADDRESSES:
-        assert Client().get(address).url == f"/login/?next={address}"
+        assert Client().get(address).url == f"/login/?next={quote(address)}"
         if address.startswith(OWN_ACCOUNT):
             continue  # Everyone may change their own password, with a role or without.
         response = roleless.get(address)
