@@ -22,6 +22,12 @@ def lineage_of(parent: Run, path: str) -> UUID:
     return uuid5(parent.lineage, path)
 
 
+def line_of(child: Run) -> set[str]:
+    """The ids under which a child's parent may know it: of its first turn, with its restarts."""
+    line = Run.objects.filter(parent=child.parent_id, lineage=child.origin)
+    return set(map(str, line.values_list("pk", flat=True)))
+
+
 def descendants(run: Run) -> list[Run]:
     """All the runs below one, without those that a restart has replaced."""
     found: list[Run] = []

@@ -3,13 +3,13 @@
 That includes a `wait_for` that has become a `wait_any`, and the reverse.
 """
 
-import json
 from collections.abc import Sequence
 
 from ledger.common.chunks import chunks
 from ledger.common.text import clean
 from ledger.models import Checkpoint, Effect
 from runs.engine.call import Call
+from runs.engine.calls import signal_records
 
 Kind = Checkpoint.Kind
 
@@ -22,7 +22,7 @@ def take_over(call: Call, names: Sequence[str]) -> str | None:
     if not (found := execution.writer.unfenced(lambda: _next_taken(call, names))):
         return None
     old, name, data = found
-    stored = f"[{json.dumps(name)},{data}]" if call.kind == Kind.ANY_SIGNAL else data
+    stored = signal_records.pack(call.kind, name, data)
     scope.reached.add(old.path)
     if not execution.dry:
         place = {"path": call.path, "name": clean(call.name), "kind": call.kind, "value": stored}
@@ -48,8 +48,7 @@ def _next_taken(call: Call, names: Sequence[str]) -> tuple[Checkpoint, str, str]
 def _signal_in(wait: Checkpoint) -> tuple[str, str]:
     """Its name and its data."""
     if wait.kind == Kind.ANY_SIGNAL:
-        name, end = json.JSONDecoder().raw_decode(wait.value, 1)
-        return name, wait.value[end + 1 : -1]
+        return signal_records.unpack(wait.value)
     number = wait.path[len(wait.scope) :].partition("#")[2]
     return wait.name.removesuffix(f" #{number}") if number else wait.name, wait.value
 

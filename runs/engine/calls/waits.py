@@ -13,7 +13,7 @@ from runs.authoring.context import When
 from runs.authoring.errors import TimedOut, WorkflowMistake
 from runs.authoring.steps import NO_DEFAULT
 from runs.engine.call import Call
-from runs.engine.calls import assume, renamed_waits
+from runs.engine.calls import assume, renamed_waits, signal_records
 from runs.models import Run
 from runs.models.causes import Cause
 from runs.serialization.codec import UNTYPED
@@ -65,8 +65,8 @@ def wait_any(call: Call, names: Sequence[str], timeout: When | None, default: An
             'run.wait_any("Carrier", "delivered", "lost", timeout=60).'
         )
     if stored := _signal(call, names, timeout):
-        name, end = json.JSONDecoder().raw_decode(stored, 1)
-        return name, call.value_of(stored[end + 1 : -1], UNTYPED)
+        name, data = signal_records.unpack(stored)
+        return name, call.value_of(data, UNTYPED)
     return _timed_out(call, names, default)
 
 
@@ -98,7 +98,7 @@ def _receive(call: Call, names: Sequence[str], timeout: When | None) -> str:
         now = clock.now()  # The signal and the record have one time, which ties them together.
         if signal and (deadline is None or signal.at <= deadline):
             waiting.filter(pk=signal.pk).update(taken_at=now)
-            stored = f"[{json.dumps(signal.name)},{signal.data}]" if of_several else signal.data
+            stored = signal_records.pack(call.kind, signal.name, signal.data)
         elif deadline and deadline <= now:
             stored = _TIMED_OUT
         else:

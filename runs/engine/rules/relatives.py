@@ -12,6 +12,7 @@ from runs.engine.call import Call
 from runs.engine.passes import DryPass, Pass
 from runs.engine.rules.findings import WriteCall
 from runs.engine.standing_writes import Record, StandingWrites, records_of
+from runs.lifecycle import family
 from runs.models import Run
 
 SIBLINGS = 3
@@ -66,8 +67,7 @@ def _is_left(child: Run) -> bool:
     taken_out = Item.objects.of(parent).in_state(Item.State.REMOVED).values("path")
     starts = Checkpoint.objects.of(parent).children()
     left = starts.filter(~Q(supplied_by="") | Q(scope__in=taken_out))
-    line = Run.objects.filter(parent=parent, lineage=child.origin).values_list("pk", flat=True)
-    return left.filter(value__in=[json.dumps(str(each)) for each in line]).exists()
+    return left.filter(value__in=[json.dumps(each) for each in family.line_of(child)]).exists()
 
 
 def not_adopted(write: WriteCall, records: list[Record]) -> list[Record]:
@@ -116,8 +116,7 @@ def _may_have_moved_here(call: Call) -> bool:
 def _read(write: WriteCall) -> tuple[list[tuple[Run, list[Record]]], list[Run]]:
     """The relatives that have a write like this one, and those that may have lost one to it."""
     call, run = write.call, write.call.execution.run
-    family = Effect.objects.standing().filter(family=run.family)
-    theirs = family.exclude(ledger_id=run.ledger_id)
+    theirs = Effect.objects.standing().filter(family=run.family).exclude(ledger_id=run.ledger_id)
     if run.chain:  # Its earlier turns made the same writes on purpose.
         theirs = theirs.exclude(ledger__in=Run.objects.filter(chain=run.chain).values("ledger"))
     siblings = Run.objects.filter(parent=run.parent_id, workflow=run.workflow).values("ledger")

@@ -111,8 +111,7 @@ class Surveys:
         is_mine = parent.pk == execution.run.pk
         if execution.met_no_change if is_mine else self.met_no_change(parent):
             return True
-        line = Run.objects.filter(parent=parent, lineage=child.origin).values_list("pk", flat=True)
-        ids = execution.writer.unfenced(lambda: set(map(str, line)))
+        ids = execution.writer.unfenced(lambda: family.line_of(child))
         journal = (self.own() if is_mine else self.of(parent)).journal
         if ids.isdisjoint(journal.children):  # It was started after that replay.
             if is_mine:

@@ -15,7 +15,7 @@ from ledger.models.item import LEFT_OUT
 from runs.authoring.errors import WorkflowMistake
 from runs.authoring.results import Results
 from runs.engine.call import Call
-from runs.engine.calls import assume, scope_body
+from runs.engine.calls import assume, escapes, scope_body
 from runs.engine.calls.each import batches, waiting, winding_down
 from runs.engine.calls.each.breaker import Breaker
 from runs.engine.calls.each.entries import Entry, KeyOf, entries_of, realign
@@ -275,25 +275,29 @@ def _replay_item(execution: DryPass, scope: Scope, body: Callable[[], str]) -> s
     except ItemGaveUp as gave_up:
         if not scope.finished or scope.is_excused:
             return None
-        at = scope.last_call or Call(scope, f"{scope.path}/~self", "The item", "")
+        at = _last_call(scope)
         blocker: Blocker | None = at.blocker(Cause.ERROR, f"It would now fail: {gave_up}")
     except RunFailed as close:
         if not (scope.finished or scope.is_excused):
             raise
         execution.halted = None
-        at = scope.last_call or Call(scope, f"{scope.path}/~self", "The item", "")
+        at = _last_call(scope)
         blocker = at.blocker(Cause.ERROR, f"It would end the run: {close}")
     except ScopeSuspended as stop:
         if stop.scope is not scope:
             raise
         blocker = stop.blocker
-    last = scope.last_call or Call(scope, f"{scope.path}/~self", "The item", "")
+    last = _last_call(scope)
     noted = bool(execution.unrecorded) and execution.unrecorded[-1].call is last
     if scope.finished and not noted and (blocker or last.kind != "batch"):
         execution.unrecorded.append(Unrecorded(last, blocker=blocker))
     elif not scope.is_excused:
         execution.would_stop.append((scope, blocker))
     return None
+
+
+def _last_call(scope: Scope) -> Call:
+    return scope.last_call or Call(scope, escapes.own_path(scope), "The item", "")
 
 
 def _work_through(
