@@ -35,6 +35,7 @@ _LABELS = {
     "goal": "its goal",
     "auto": "what the engine may do unasked",
     "catch_up": "its rule for missed times",
+    "overlap": "overlapping",
 }
 
 
@@ -198,6 +199,8 @@ def _marks(schedule: Schedule) -> dict[str, str]:
 
 
 def _in_words(value: Any) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
     text = ", ".join(value) if isinstance(value, list) else value
     return f"“{clean(text, 200)}”" if text else "empty"
 
