@@ -16,7 +16,7 @@ from ledger.models import Artifact, Blocker, Item
 from ledger.models.item import LEFT_OUT
 from runs.authoring import credential_store
 from runs.authoring.effects import in_workflow
-from runs.engine import clean_up, lease, rollback
+from runs.engine import lease, rollback
 from runs.engine.call import Call
 from runs.engine.calls import child_terms, children, continuing, scope_body, undoing
 from runs.engine.calls.each import batches, waiting
@@ -36,7 +36,7 @@ from runs.engine.passes import OWN_CODE, Pass, edition_mark
 from runs.engine.rules import closing, orphans
 from runs.engine.rules.surveys import Surveys
 from runs.engine.scope import Scope
-from runs.lifecycle import status
+from runs.lifecycle import clean_up, status
 from runs.lifecycle.locking import change_if_untouched
 from runs.models import Run
 from runs.models.causes import Cause

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import BooleanField, Count, Exists, ExpressionWrapper, Min, OuterRef, Q
+from django.db.models import BooleanField, Count, ExpressionWrapper, Min, Q
 
 from approvals import lifecycle
 from ledger import audit
 from ledger.common import clock
 from ledger.common.text import clean, counted
 from ledger.models import Blocker, Checkpoint, Effect
-from runs.lifecycle import family, release, turns
+from runs.lifecycle import clean_up, family, release, turns
 from runs.lifecycle.transitions import move, save
 from runs.models import Run
 from runs.models.causes import Cause, NextAction
@@ -217,13 +217,10 @@ def _describe_ended(run: Run, state: State | None = None) -> None:
 
 def _is_undone(run: Run) -> bool:
     """A rollback, a cancel or a saga has left nothing to fix."""
-    cleaned_up = run.rolling_back or run.cancel_note or Effect.objects.of(run).undone().exists()
-    if run.rolling_back or not run.cancel_note:
-        return bool(cleaned_up) and not family.has_writes(run)
-    # What a run writes once it has been told of the cancel is its clean-up, and is meant to stay.
-    told = Checkpoint.objects.cancels().filter(ledger=OuterRef("ledger"), seq__lt=OuterRef("seq"))
-    left = Effect.objects.standing().filter(~Exists(told))
-    return not any(left.of_any(some).exists() for some in family.ledger_chunks(run))
+    if run.cancel_note and not run.rolling_back:
+        return clean_up.left_nothing(run)
+    has_undone = run.rolling_back or Effect.objects.of(run).undone().exists()
+    return has_undone and not family.has_writes(run)
 
 
 def _flag_loose_writes(run: Run, which: Q) -> None:

@@ -1,6 +1,6 @@
 """Tells the writes that a cancelled run left standing from those that its clean-up made."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from django.db.models import Min
 
@@ -11,10 +11,24 @@ from runs.lifecycle import family
 from runs.models import Run
 
 
+def left_nothing(run: Run) -> bool:
+    """Whether all that stands, in the run and below it, is its clean-up and so is meant to stay."""
+    return all(is_clean_up for _, is_clean_up in _standing(run))
+
+
 def what_stands(run: Run) -> str:
     """In words, of the run and of all the runs below it."""
     left: list[int] = []
     made: list[int] = []
+    for pk, is_clean_up in _standing(run):
+        (made if is_clean_up else left).append(pk)
+    nothing = "Nothing from before the cancel is" if made else "Nothing is"
+    said = f"Still in place: {_named(left)}." if left else f"{nothing} left in place."
+    return f"{said} Written by its clean-up: {_named(made)}." if made else said
+
+
+def _standing(run: Run) -> Iterator[tuple[int, bool]]:
+    """Each write's id, and whether its own scope or one around it had been told of the cancel."""
     for ledgers in family.ledger_chunks(run):
         cancelled = _cancels(ledgers)
         writes = Effect.objects.of_any(ledgers).standing().order_by("ledger", "-seq")
@@ -22,10 +36,7 @@ def what_stands(run: Run) -> str:
         for pk, ledger, scope, seq, state in rows:
             around = ("", *paths.items_around(scope))
             is_later = any(cancelled.get((ledger, each), seq) < seq for each in around)
-            (made if is_later and state == Effect.State.HAPPENED else left).append(pk)
-    nothing = "Nothing from before the cancel is" if made else "Nothing is"
-    said = f"Still in place: {_named(left)}." if left else f"{nothing} left in place."
-    return f"{said} Written by its clean-up: {_named(made)}." if made else said
+            yield pk, is_later and state == Effect.State.HAPPENED
 
 
 def _cancels(ledgers: Sequence[int]) -> dict[tuple[int, str], int]:
