@@ -32,11 +32,16 @@ def undone_among(run: Run, calls: Collection[str]) -> set[str]:
         for call in calls
     }
     scopes = {paths.scope_of(each) for chain in around.values() for each in chain}
-    records = Checkpoint.objects.of(run).current().of_kind(Checkpoint.Kind.UNDONE)
-    undone = {
-        call
+    undone = {call for _, call in undone_calls([run.ledger_id], scopes)}
+    return {call for call, chain in around.items() if chain & undone}
+
+
+def undone_calls(ledgers: Collection[int], scopes: Collection[str]) -> set[tuple[int, str]]:
+    """The ledger and path of each call that a saga or `run.undo` in these scopes has undone."""
+    records = Checkpoint.objects.of_any(ledgers).current().of_kind(Checkpoint.Kind.UNDONE)
+    return {
+        (ledger, call)
         for some in chunks(list(scopes))
-        for value in records.in_scopes(some).values_list("value", flat=True)
+        for ledger, value in records.in_scopes(some).values_list("ledger", "value")
         for call in json.loads(value)["calls"]
     }
-    return {call for call, chain in around.items() if chain & undone}

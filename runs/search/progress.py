@@ -1,14 +1,14 @@
 """How far each run of a list has come, read from the batches' counters."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.db.models import Count, Min, QuerySet, Sum
 
-from ledger.models import Batch, Checkpoint, Effect, Item
+from ledger.models import Batch, Effect, Item
 from runs.models import Run
+from runs.search.handled import undone_calls
 
 
 @dataclass(frozen=True)
@@ -66,12 +66,7 @@ def _undone_items(batches: QuerySet[Batch], ledgers: list[int]) -> Counter[int]:
     )
     if not having:
         return undone
-    records = Checkpoint.objects.of_any(having).current().of_kind(Checkpoint.Kind.UNDONE)
-    calls = {
-        (ledger, call)
-        for ledger, value in records.top_level().values_list("ledger", "value")
-        for call in json.loads(value)["calls"]
-    }
+    calls = undone_calls(having, [""])
     theirs = batches.filter(ledger__in={ledger for ledger, _ in calls})
     for ledger, path, completed in theirs.values_list("ledger", "path", "completed"):
         undone[ledger] += completed if (ledger, path) in calls else 0
