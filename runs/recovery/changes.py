@@ -52,11 +52,15 @@ CANCELLED = Kind("cancelled", "child run", "Cancels {}.", "lost")
 VOIDED = Kind("voided", "approval", "Voids {}.", "lost")
 MAY_VOID = Kind("may_void", "approval", "Voids {} if what it is about changes.", "lost")
 OUTDATED = Kind("outdated", "artifact", "Marks {} as no longer true.", "lost")
+MAY_OUTDATE = Kind(
+    "may_outdate", "artifact", "Marks {} as no longer true if its clean-up undoes a write.", "lost"
+)
 KINDS = {
     kind.name: kind
     for kind in (
         *(RELEASED, REDONE, LOOKED_UP, SENT, REMADE, CONFIRMED, DENIED, UNDONE, MAY_UNDO, STAYS),
-        *(RELIED_ON, SKIPPED, LEFT_IN_DOUBT, CLOSED, CANCELLED, VOIDED, MAY_VOID, OUTDATED),
+        *(RELIED_ON, SKIPPED, LEFT_IN_DOUBT, CLOSED, CANCELLED, VOIDED, MAY_VOID),
+        *(OUTDATED, MAY_OUTDATE),
     )
 }
 

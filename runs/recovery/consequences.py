@@ -24,6 +24,10 @@ def add_requests(run: Run, option: Option, reach: Reach, *, goes_on: bool) -> No
         reach.add(changes.VOIDED, *reach.rivals)
     if goes_on:
         _add_requests_at_risk(run, reach)
+    if option.name != "pause" and (above := family.ledgers_above(run)):
+        # A parent goes on once its child has ended, in whichever way.
+        requests = Approval.objects.of_any(above).pending().of_kind(Approval.Kind.ACTION)
+        reach.add(changes.MAY_VOID, requests.at_path(""))
 
 
 def _add_requests_at_risk(run: Run, reach: Reach) -> None:

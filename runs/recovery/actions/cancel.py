@@ -3,12 +3,22 @@
 from approvals.models import Approval
 from ledger.common.chunks import chunks
 from ledger.common.text import clean, counted, listing
-from ledger.models import Assumption, Effect
+from ledger.models import Artifact, Assumption, Effect
 from runs.lifecycle import cancelling, family
 from runs.models import Run
 from runs.recovery import queries
 from runs.recovery.actions.base import Action
-from runs.recovery.changes import CANCELLED, MAY_UNDO, STAYS, VOIDED, Reach
+from runs.recovery.actions.roll_back import requests_of_ended
+from runs.recovery.changes import (
+    CANCELLED,
+    MAY_OUTDATE,
+    MAY_UNDO,
+    MAY_VOID,
+    STAYS,
+    VOIDED,
+    Reach,
+    in_chunks,
+)
 from runs.recovery.context import ActionContext
 from runs.recovery.facts import Facts
 from runs.recovery.options import Option, Request, Unavailable, need_open
@@ -62,6 +72,10 @@ class Cancel(Action):
             standing = Effect.objects.standing().of_any(some).order_by("-pk")
             reach.add(MAY_UNDO, standing.filter(can_undo=True))
             reach.add(STAYS, standing.filter(can_undo=False))
+        if family.has_writes(context.run, can_undo=True):
+            ledgers = family.ledgers_to_roll_back(context.run)
+            reach.add(MAY_OUTDATE, *in_chunks(Artifact.objects.deliverables().of_any, ledgers))
+            reach.add(MAY_VOID, *requests_of_ended(context.run, ledgers))
         return reach
 
     def apply(self, context: ActionContext) -> None:

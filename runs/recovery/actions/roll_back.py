@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 
+from approvals.models import Approval
 from ledger.common.text import counted
 from ledger.models import Adoption, Artifact, Effect
 from ledger.models.adoption import AdoptionQuerySet
@@ -17,6 +18,7 @@ from runs.recovery.changes import (
     RELIED_ON,
     STAYS,
     UNDONE,
+    VOIDED,
     Reach,
     in_chunks,
 )
@@ -70,16 +72,23 @@ class RollBack(Action):
             reach.add(STAYS, standing.filter(can_undo=False))
             if (sharing := _shared_by_others(some)).exists():
                 reach.add(RELIED_ON, standing.filter(can_undo=True, key__in=sharing.values("key")))
+        ledgers = family.ledgers_to_roll_back(context.run)
+        reach.add(VOIDED, *requests_of_ended(context.run, ledgers))
         deliverables = Artifact.objects.deliverables()
-        reach.add(
-            OUTDATED, *in_chunks(deliverables.of_any, family.ledgers_to_roll_back(context.run))
-        )
+        reach.add(OUTDATED, *in_chunks(deliverables.of_any, ledgers))
         return reach.add(
             OUTDATED, deliverables.top_level().of_any(family.ledgers_above(context.run))
         )
 
     def apply(self, context: ActionContext) -> None:
         status.begin_rollback(context.run, context.user)
+
+
+def requests_of_ended(run: Run, ledgers: list[int]) -> list[QuerySet[Approval]]:
+    """Of the children among these that have ended. Rolling one back reopens it, and voids them."""
+    ended = Run.objects.filter(ledger=OuterRef("ledger"), ended_at__isnull=False)
+    below = [each for each in ledgers if each != run.ledger_id]
+    return in_chunks(Approval.objects.live().filter(Exists(ended)).of_any, below)
 
 
 def _shared_by_others(ledgers: Sequence[int]) -> AdoptionQuerySet:

@@ -55,10 +55,20 @@ def _changed(before, after, table):
 
 
 class Judge:
-    """`previews` has the run, the action's name, its summary and its changes, for each action."""
+    """`previews` has the run, the action's name, its summary and its changes, for each action.
 
-    def __init__(self, before, previews, *, has_saga):
+    `unaided` is the moment that the runs reach when nobody acts.
+    """
+
+    def __init__(self, before, unaided, previews, *, has_saga):
         self.before, self.has_saga = before, has_saga
+        families = {run.family or run.pk for run, _, _, _ in previews}
+        apart = {k for k, run in before.runs.items() if (run.family or run.pk) not in families}
+        self.void_anyway = {
+            str(old.pk)
+            for old, new in _changed(before, unaided, "approvals")
+            if new.state == "void" and old.ledger_id in apart
+        }
         self.actions = {action for _, action, _, _ in previews}
         self.second_write = any("second" in summary for _, _, summary, _ in previews)
         self.ending = {run.ledger_id for run, action, _, _ in previews if action in ENDING}
@@ -110,7 +120,8 @@ class Judge:
         """When the workers have done all that they can."""
         before, named = self.before, self.named
         is_over = all(run.ended_at for run in now.runs.values() if "bystander" not in run.workflow)
-        assert self._voided(now) <= named["voided"] | named["may_void"], "voided unnamed"
+        voided = self._voided(now) - self.void_anyway
+        assert voided <= named["voided"] | named["may_void"], "voided unnamed"
         told = {str(run.pk) for run in now.runs.values() if run.cancel_note}
         self.same("cancelled", told - {str(now.runs[each].pk) for each in self.ending})
         if is_over:
@@ -121,7 +132,8 @@ class Judge:
         spoilt = {pk for pk, word in now.words.items() if word != "Complete"}
         redone = {pk for pk, word in now.words.items() if word in ("Superseded", "Stale")}
         held = {pk for pk, word in before.words.items() if word == "Complete"}
-        assert (spoilt - redone) & held <= named["outdated"], "outdated unnamed"
+        outdated = named["outdated"] | named["may_outdate"]
+        assert (spoilt - redone) & held <= outdated, "outdated unnamed"
         unspoilt = now.words.keys() - spoilt - self.spoilt_at_once
         assert not (is_over and named["outdated"] & unspoilt), "not outdated"
 

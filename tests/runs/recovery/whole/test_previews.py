@@ -53,6 +53,12 @@ class Trial:
         self._saved = sqlite3.connect(":memory:")
         connection.connection.backup(self._saved)
         self._kept = [{k: copy(v) for k, v in vars(each).items()} for each in self.receivers]
+        self.unaided = self.before
+        if self.twist == "roll_back":  # A run that is still moving can leave its request behind.
+            with clock.kept():
+                engine.settle(run)
+            self.unaided = Moment(self.receivers, artifacts=False)
+            self.restore()
 
     def restore(self):
         self._saved.backup(connection.connection)
@@ -76,7 +82,7 @@ class Trial:
         return found
 
     def judge(self, previews):
-        judge = Judge(self.before, previews, has_saga=self.scene.place == "saga")
+        judge = Judge(self.before, self.unaided, previews, has_saga=self.scene.place == "saga")
         judge.at_once(taken := Moment(self.receivers, artifacts=bool(judge.named["outdated"])))
         self.engine.settle(self.run)
         judge.afterwards(after := Moment(self.receivers))
@@ -87,7 +93,7 @@ class Trial:
         if option.choices:
             step, item = self.random.choice(option.choices)
             about = {"step": step, "items": (item,) if item else ()}
-        option = service.options(self.run, Request(option.name, **about))[option.name]
+            option = service.options(self.run, Request(option.name, **about))[option.name]
         request = self.scene.request(option, **about)
         option = service.options(self.run, request)[option.name]
         assert option.available, option.why_not
@@ -184,9 +190,10 @@ class Trial:
                 assert run.state == states.get(said, "waiting"), (said, run.state, run.summary)
 
 
-def check(engine, kind, seed, sample=None):
+def check(engine, kind, seed, sample=None, only=""):
     trial, faults = Trial(engine, kind, seed), []
-    moves = trial.moves()
+    moves = [(name, move) for name, move in trial.moves() if only in ("", name)]
+    assert moves
     for name, move in trial.random.sample(moves, min(sample, len(moves))) if sample else moves:
         try:
             with clock.kept():
@@ -200,6 +207,33 @@ def check(engine, kind, seed, sample=None):
 @pytest.mark.parametrize("kind", ["mixed", "saga_undone", "undo_failed", "drift"])
 def test_a_preview_names_what_changes(engine, kind):
     check(engine, kind, 0, sample=6)
+
+
+def test_a_cancel_names_the_deliverables_that_its_saga_may_outdate(engine):
+    check(engine, "child", 0, only="cancel")
+
+
+def test_a_bulk_action_is_not_blamed_for_a_request_that_another_run_leaves_behind(engine):
+    check(engine, "settling", 0, only="recommended: runs")
+
+
+@pytest.mark.parametrize(
+    ("kind", "asked_of", "action"),
+    [("completed", "child", "roll_back"), ("error", "parent", "retry")],
+)
+def test_a_preview_names_the_request_of_a_relative(engine, kind, asked_of, action):
+    scene = Scene(engine, place="child")
+    child = scene.at(kind)
+    other, run = (child, child.parent) if asked_of == "child" else (child.parent, child)
+    request = engine.request(other, "roll_back").approval
+    scene.mend()
+
+    changes = engine.options(run, action=action)[action].changes
+    engine.recover(run, action)
+
+    request.refresh_from_db()
+    assert request.state == "void"
+    assert [each["ids"] for each in changes if "void" in each["kind"]] == [[str(request.pk)]]
 
 
 @pytest.mark.long
