@@ -135,7 +135,8 @@ def not_done(entries: QuerySet[BulkEntry]) -> list[dict[str, Any]]:
     ]
 
 
-def run_states(entries: QuerySet[BulkEntry]) -> dict[str, int]:
-    """Where the runs that were acted on stand now."""
-    rows = entries.filter(state=State.DONE).values_list("run__state")
-    return dict(rows.annotate(Count("run", distinct=True)).order_by("run__state"))
+def run_states(entries: QuerySet[BulkEntry]) -> list[tuple[str, str, str, int]]:
+    """How many of the runs that were acted on now have each state, ending and next action."""
+    columns = ("run__state", "run__ending", "run__next_action")
+    rows = entries.filter(state=State.DONE).values_list(*columns)
+    return list(rows.annotate(Count("run", distinct=True)).order_by(*columns))

@@ -40,7 +40,7 @@ from runs.lifecycle import clean_up, status
 from runs.lifecycle.locking import change_if_untouched
 from runs.models import Run
 from runs.models.causes import Cause
-from runs.models.states import State
+from runs.models.states import Ending, State
 from runs.registry import catalog, inputs
 from runs.serialization import digests, row_changes
 from runs.serialization.codec import codec_of
@@ -187,7 +187,8 @@ def _conclude(run: Run, execution: Pass, outcome: str | Interrupt) -> Run:
     continues = isinstance(outcome, str) and execution.next_input is not None
     cancelled = run.cancel_note and not (run.rolling_back or continues)
     if cancelled and isinstance(outcome, RunFailed | str):
-        status.end(run, State.FAILED_CLOSED, run.worker, _cancelled(run, outcome))
+        summary = _cancelled(run, outcome)
+        status.end(run, State.FAILED_CLOSED, run.worker, summary, ending=Ending.CANCELLED)
     elif isinstance(outcome, RunFailed):
         status.end(run, State.FAILED_CLOSED, run.worker, f"The workflow stopped it: {outcome}")
     elif isinstance(outcome, ScopeSuspended):
@@ -196,7 +197,7 @@ def _conclude(run: Run, execution: Pass, outcome: str | Interrupt) -> Run:
         assert isinstance(outcome, PassAborted)
         status.park(run, run.worker, again=str(outcome))
     elif run.rolling_back:
-        status.end(run, State.FAILED_CLOSED, run.worker, outcome)
+        status.end(run, State.FAILED_CLOSED, run.worker, outcome, ending=Ending.ROLLED_BACK)
     else:
         batches.retire_unfinished(run, execution)
         children.close_abandoned(run)

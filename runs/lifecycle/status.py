@@ -14,7 +14,7 @@ from runs.lifecycle import clean_up, family, release, turns
 from runs.lifecycle.transitions import move, save
 from runs.models import Run
 from runs.models.causes import Cause, NextAction
-from runs.models.states import State
+from runs.models.states import Ending, State
 
 # The run shows the first of these that any of its blockers has.
 _SHOWN = {
@@ -158,7 +158,9 @@ def _summary_of(groups: list[Group]) -> tuple[Blocker, str]:
     return lead, clean(f"{text} {lead.note}".strip())
 
 
-def end(run: Run, state: State, actor: audit.Actor, summary: str, reason: str = "") -> None:
+def end(
+    run: Run, state: State, actor: audit.Actor, summary: str, reason: str = "", *, ending: str = ""
+) -> None:
     """End the run for good. Its ledger stays; its waits and open requests go."""
     # Any blocker, request or doubt stops a pass, so a run that finishes in its first has none.
     untroubled = state == State.COMPLETED and run.fence == 1 and not run.interventions
@@ -167,7 +169,7 @@ def end(run: Run, state: State, actor: audit.Actor, summary: str, reason: str = 
         lifecycle.void_all(run.ledger, "The run has ended.")
     if state == State.FAILED_CLOSED:
         close_children(run, actor)
-    run.ended_at, run.summary = clock.now(), clean(summary)
+    run.ended_at, run.summary, run.ending = clock.now(), clean(summary), ending
     run.tell_parent = bool(run.parent_id) and (run.rolling_back or not run.continued_as)
     if not untroubled:
         _describe_ended(run, state)
@@ -193,7 +195,7 @@ def begin_rollback(run: Run, actor: audit.Actor) -> None:
 
         def reopen() -> None:
             run.reopen_to_roll_back()
-            run.ended_at = None
+            run.ended_at, run.ending = None, ""
 
         move(run, reopen, actor=actor, message="Reopened, to be rolled back.")
     elif run.state == State.PAUSED:
@@ -205,7 +207,8 @@ def close_children(run: Run, actor: audit.Actor, did: str = "was stopped", *whic
     for child_id in children.order_by("pk").values_list("pk", flat=True):
         with turns.locked_if_open(child_id) as child:
             if not child.ended_at:
-                end(child, State.FAILED_CLOSED, actor, f"Its parent, the run {run}, {did}.")
+                summary = f"Its parent, the run {run}, {did}."
+                end(child, State.FAILED_CLOSED, actor, summary, ending=Ending.BY_PARENT)
 
 
 def _describe_ended(run: Run, state: State | None = None) -> None:

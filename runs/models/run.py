@@ -11,7 +11,7 @@ from ledger.fields import JSONText
 from ledger.models import AuditEvent, Ledger
 from runs.models import causes
 from runs.models.causes import NextAction
-from runs.models.states import FINAL, OPEN, Lifecycle, State
+from runs.models.states import FINAL, OPEN, Ending, Lifecycle, State, in_words
 
 
 class Run(Lifecycle):
@@ -62,6 +62,7 @@ class Run(Lifecycle):
 
     # Where it stands. `runs.lifecycle.status` derives these from blockers.
     changed_at = models.DateTimeField(help_text="When it entered its state.")
+    ending = models.CharField(max_length=20, choices=Ending, default="", db_default="")
     next_action = models.CharField(max_length=20, choices=NextAction, default="")
     cause = models.CharField(max_length=30, choices=causes.choices, default="")
     subject = models.TextField(default="")
@@ -198,6 +199,10 @@ class Run(Lifecycle):
     def heading(self) -> str:
         """Its title. Show it only to those whose role covers its workflow."""
         return self.title or self.workflow
+
+    @property
+    def state_in_words(self) -> str:
+        return in_words(self.state, self.ending, self.next_action)
 
     @property
     def origin(self) -> uuid.UUID:

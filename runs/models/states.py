@@ -20,6 +20,25 @@ class State(models.TextChoices):
     FAILED_CLOSED = "failed_closed", "Failed closed"
 
 
+class Ending(models.TextChoices):
+    """How a run came to be `failed_closed`, if that was on purpose and not by a failure."""
+
+    CANCELLED = "cancelled"
+    ROLLED_BACK = "rolled_back", "Rolled back"
+    TERMINATED = "terminated"
+    DISCARDED = "discarded"
+    RESTARTED = "restarted"
+    BY_PARENT = "by_parent", "Ended by its parent"
+
+
+def in_words(state: str, ending: str, next_action: str) -> str:
+    """What people are told of a state. A rollback has a next action if a write still stands."""
+    if state != State.FAILED_CLOSED or not ending:
+        return str(State(state).label)
+    is_partial = ending == Ending.ROLLED_BACK and next_action
+    return "Partly rolled back" if is_partial else str(Ending(ending).label)
+
+
 MOVING = (State.QUEUED, State.RUNNING, State.RETRYING)
 # Where a run's blockers can leave it. partial_complete is open until `ended_at` is set.
 RESTING = (

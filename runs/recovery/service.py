@@ -16,7 +16,6 @@ from runs.lifecycle import status, turns
 from runs.lifecycle.locking import locked
 from runs.models import Run
 from runs.models.causes import Cause
-from runs.models.states import State
 from runs.recovery import advice, changes, consequences
 from runs.recovery.actions import ACTIONS
 from runs.recovery.context import ActionContext
@@ -48,7 +47,7 @@ class Receipt:
     def message(self) -> str:
         if self.approval:
             return f"Asked a reviewer to approve: {self.option.summary}"
-        state = "pausing" if self.run.pause_asked else State(self.run.state).label.lower()
+        state = "pausing" if self.run.pause_asked else self.run.state_in_words.lower()
         new = f" The new run is {self.new_run.id}." if self.new_run else ""
         return f"{self.option.label}: accepted. The run is now {state}.{new}"
 
@@ -75,7 +74,7 @@ def recommended(run: Run, request: Request) -> Option:
     if option := next((each for each in found.values() if each.recommended), None):
         _name_changes(ActionContext(run, request, option, facts, None))
         return option
-    why = advice.in_words(facts, found) or f"The run is {State(run.state).label.lower()}."
+    why = advice.in_words(facts, found) or f"The run is {run.state_in_words.lower()}."
     return Option(why_not=f"Nothing is recommended. {why}")
 
 

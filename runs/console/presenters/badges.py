@@ -1,10 +1,11 @@
 """The colour of each word that names a state. Red is for errors alone."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from runs.models import Run
-from runs.models.states import State
+from runs.models.states import State, in_words
 
 _WORDS = {
     "good": "completed recovered happened approved used holds complete success alive done",
@@ -22,11 +23,9 @@ def tone(word: str) -> str:
     return _TONES.get(word, "idle")
 
 
-def state_tone(run: Run, state: str) -> str:
-    """A cancel is no error, though it ends a run as one does."""
-    if state == State.FAILED_CLOSED and run.cancel_note:
-        return "warn" if run.needs_person_since else "idle"
-    return tone(state)
+def state_tone(state: str, ending: str) -> str:
+    """An ending that somebody chose is no error, though its stored state is that of one."""
+    return "idle" if ending else tone(state)
 
 
 class Badge(NamedTuple):
@@ -34,6 +33,15 @@ class Badge(NamedTuple):
     """The run's state or, while it is running, a word such as "stalled" or "pausing"."""
     word: str
     tone: str
+
+
+def counted(rows: Iterable[tuple[str, str, str, int]]) -> Counter[Badge]:
+    """Of runs that were counted by state, ending and next action."""
+    found: Counter[Badge] = Counter()
+    for state, ending, next_action, count in rows:
+        word = in_words(state, ending, next_action)
+        found[Badge(state, word, state_tone(state, ending))] += count
+    return found
 
 
 def shown_state(run: Run, workers: Collection[str]) -> Badge:
@@ -47,4 +55,6 @@ def shown_state(run: Run, workers: Collection[str]) -> Badge:
             return Badge("rolling_back", "Rolling back", "busy")
         if run.cancel_note:
             return Badge("cancelling", "Cancelling", "busy")
-    return Badge(run.state, State(run.state).label, state_tone(run, run.state))
+    if run.ending and run.needs_person_since:  # It has left a write in doubt.
+        return Badge(run.state, run.state_in_words, "warn")
+    return Badge(run.state, run.state_in_words, state_tone(run.state, run.ending))

@@ -10,7 +10,7 @@ from runs.console.redirects import action_url
 from runs.handoff.caveats import Caveats
 from runs.models import Run
 from runs.models.causes import Cause, NextAction
-from runs.models.states import State
+from runs.models.states import Ending, State
 from runs.recovery import advice
 from runs.recovery.facts import Facts
 from runs.recovery.options import WHO, Option
@@ -65,10 +65,11 @@ def standing(run: Run, workers: Collection[str], caveats: Caveats | None = None)
 def _ending(run: Run, caveats: Caveats) -> str:
     if caveats.is_restarted:
         return "It was restarted as a new run"
-    if run.rolling_back:  # It has a next action only if a write is still in place.
-        return "It was rolled back in part" if run.next_action else "It was rolled back"
-    if run.cancel_note:
-        return "It was cancelled"
+    if run.rolling_back and run.next_action:  # A write is still in place.
+        is_whole = run.ending == Ending.ROLLED_BACK
+        return "It was rolled back in part" if is_whole else "Its rollback was cut short"
+    if run.ending:
+        return f"It was {run.state_in_words.lower()}"
     words = {each.word for each in caveats.of_run()}
     if run.state in (State.COMPLETED, State.RECOVERED):
         if "Partly undone" in words:

@@ -9,7 +9,7 @@ from typing import Any
 from ledger.common import clock
 from ledger.models import AuditEvent, Effect
 from ledger.models.effect import Outcome
-from runs.console.presenters.badges import shown_state, state_tone, tone
+from runs.console.presenters.badges import Badge, shown_state, tone
 from runs.console.presenters.chart import Lane, Shape, draw
 from runs.console.presenters.times import duration, exact
 from runs.models import Run
@@ -28,6 +28,8 @@ class Entry:
     event: AuditEvent
     first: AuditEvent
     text: str
+    state: str
+    """In words, if the event changed it."""
     times: int = 1
 
 
@@ -40,14 +42,15 @@ def of(run: Run, workers: Collection[str], before: str = "") -> dict[str, Any]:
         return {}
     events = latest[::-1]
     end = events[-1].at if paged or run.ended_at else max(clock.now(), events[-1].at)
-    spans = _spans(
-        run, events, end.timestamp(), stalled=shown_state(run, workers).phase == "stalled"
-    )
+    now = shown_state(run, workers)
+    states = _states(run, events, now)
+    stalled = {max(states): now} if states and now.phase == "stalled" else {}
+    spans = _spans(events, states | stalled, end.timestamp())
     busy = [(s.start, s.end) for _, s in spans if s.tone == "busy" and s.end is not None]
     writes = _attempts(run, events[0].at.timestamp(), end.timestamp())
     people = [_mark(event, "person", "A person acted") for event in events if _is_deed(event)]
     lanes = [Lane("State", [span for _, span in spans]), *_workers(events, spans), writes]
-    listed = _entries(events)[:LISTED]
+    listed = _entries(events, states)[:LISTED]
     return {
         "chart": draw([*lanes, Lane("People", people)], busy),
         "start": events[0].at,
@@ -60,11 +63,28 @@ def of(run: Run, workers: Collection[str], before: str = "") -> dict[str, Any]:
     }
 
 
-def _entries(events: list[AuditEvent]) -> list[Entry]:
+def _states(run: Run, events: list[AuditEvent], now: Badge) -> dict[int, Badge]:
+    """By the number of each event that changed the state, its word and colour."""
+    found = {}
+    for event in (each for each in events if each.to_state):
+        state = event.to_state
+        badge = Badge(state, State(state).label, _STATE_TONES.get(state, tone(state)))
+        if state == State.FAILED_CLOSED and run.ended_at and event.at >= run.ended_at:
+            badge = now
+        elif state == State.FAILED_CLOSED and (
+            event.by_person or run.cancel_note or run.undone_by_saga
+        ):
+            badge = Badge(state, "Stopped", "idle")  # A rollback has reopened it since.
+        found[event.number] = badge
+    return found
+
+
+def _entries(events: list[AuditEvent], states: dict[int, Badge]) -> list[Entry]:
     """The newest first. The engine's own tries become one entry, and no long text is repeated."""
     entries: list[Entry] = []
     for event in events:
-        entry, end = Entry(event, event, event.message), len(entries)
+        state = states[event.number].word if event.to_state else ""
+        entry, end = Entry(event, event, event.message, state), len(entries)
         while end and _is_routine(entries[end - 1].event):
             end -= 1
         if end and _fail_alike(entries[end - 1].event, event):
@@ -100,16 +120,13 @@ def _is_deed(event: AuditEvent) -> bool:
 
 
 def _spans(
-    run: Run, events: list[AuditEvent], end: float, stalled: bool
+    events: list[AuditEvent], states: dict[int, Badge], end: float
 ) -> list[tuple[AuditEvent, Shape]]:
     changes = [event for event in events if event.to_state]
     times = [*(event.at.timestamp() for event in changes), end]
     spans = []
     for event, (start, stop) in zip(changes, pairwise(times), strict=True):
-        word, colour = State(event.to_state).label, state_tone(run, event.to_state)
-        colour = _STATE_TONES.get(event.to_state, colour)
-        if stalled and event is changes[-1]:
-            word, colour = "Stalled", "warn"
+        _, word, colour = states[event.number]
         title = f"{word} for {duration(stop - start)}. {event.message}"
         spans.append((event, Shape(start, stop, colour, word, title)))
     return spans

@@ -17,10 +17,11 @@ from runs.bulk import confirmation, offers, queue, receipt, review, selections, 
 from runs.bulk.standing import Standing
 from runs.console import redirects
 from runs.console.decorators import PageRequest, page
+from runs.console.presenters import badges
 from runs.console.redirects import back, refusal_as_message
 from runs.models import Bulk, BulkEntry
 from runs.models.causes import Cause
-from runs.models.states import MOVING, State
+from runs.models.states import MOVING
 from runs.recovery.options import WHO
 from runs.search import filters, reasons, records
 from runs.search.filters import RunFilter, check_choice
@@ -60,7 +61,8 @@ def detail(request: PageRequest, bulk_id: UUID) -> HttpResponse:
     bulk = _find(request, bulk_id)
     (tally,) = receipt.tallies(request.user, [bulk])
     entries = receipt.visible_entries(request.user).filter(bulk=bulk)
-    now = receipt.run_states(entries)
+    now = badges.counted(receipt.run_states(entries))
+    moving = any(badge.phase in MOVING for badge in now)
     tiers = receipt.by_tier(entries) if tally.phase == "preview" else {}
     operated = request.visitor.limit(entries, Role.OPERATOR)
     context = {
@@ -72,13 +74,13 @@ def detail(request: PageRequest, bulk_id: UUID) -> HttpResponse:
         ],
         "needs_reason": max(tiers, default=0) > 1,
         "not_done": receipt.not_done(entries),
-        "now": [(State(state), count) for state, count in now.items()],
+        "now": list(now.items()),
         "may_stop": confirmation.stoppable(bulk, operated).exists(),
         "to_decide": bulk.requested_by != request.user
         and review.asked(request.user).filter(bulk=bulk).count(),
     }
     still = tally.phase == "preview" or (
-        tally.phase == "finished" and now.keys().isdisjoint(MOVING) and not tally.under_way
+        tally.phase == "finished" and not moving and not tally.under_way
     )
     status = redirects.poll_status(request, over=still)
     return render(request, "runsconsole/bulk/bulk.html", context, status=status)

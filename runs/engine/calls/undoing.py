@@ -30,7 +30,7 @@ from runs.lifecycle import family, once_names, status, turns
 from runs.lifecycle.locking import locked
 from runs.models import Run
 from runs.models.causes import Cause
-from runs.models.states import State
+from runs.models.states import Ending, State
 
 
 class Writes(NamedTuple):
@@ -231,7 +231,9 @@ def _undo_run(scope: Scope, child: Run, *, anyway: bool) -> None:
                 does = "undoes its work" if scope.undoing else "is being rolled back"
                 message = f"Its parent, the run {run}, {does}."
                 if not (theirs.ended_at or theirs.rolling_back):
-                    status.end(theirs, State.FAILED_CLOSED, audit.ENGINE, message)
+                    status.end(
+                        theirs, State.FAILED_CLOSED, audit.ENGINE, message, ending=Ending.BY_PARENT
+                    )
                 audit.record(theirs.ledger, audit.ENGINE, "rollback", message)
                 theirs.undone_by_saga = scope.undoing or run.undone_by_saga
                 status.begin_rollback(theirs, audit.ENGINE)

@@ -2,6 +2,7 @@
 
 from ledger.common.text import counted
 from ledger.models import Artifact, Effect
+from runs.models.states import Ending
 from runs.recovery.actions.base import Action
 from runs.recovery.actions.terminate import close_run, reach_of_ending
 from runs.recovery.changes import OUTDATED, STAYS, Reach
@@ -35,5 +36,6 @@ class Discard(Action):
         Artifact.objects.of(context.run).update(fate=Artifact.Fate.DISCARDED)
         close_run(
             context,
+            Ending.DISCARDED,
             f"It was discarded at the request of {context.by}; its outputs are not to be used.",
         )

@@ -5,7 +5,7 @@ from ledger.common.text import counted
 from ledger.models import Artifact
 from runs.engine import successors
 from runs.lifecycle import status
-from runs.models.states import State
+from runs.models.states import Ending, State
 from runs.recovery.actions.base import Action
 from runs.recovery.actions.replace_input import change_terms, merged_input, touches_a_rule
 from runs.recovery.changes import MAY_VOID, OUTDATED, VOIDED, Reach
@@ -72,5 +72,6 @@ class Restart(Action):
         )
         if not old.ended_at:
             summary = f"{context.by} restarted it as the run {new}."
-            status.end(old, State.FAILED_CLOSED, context.user, summary, context.request.reason)
+            user, reason = context.user, context.request.reason
+            status.end(old, State.FAILED_CLOSED, user, summary, reason, ending=Ending.RESTARTED)
         old.tell_parent = bool(old.parent_id)

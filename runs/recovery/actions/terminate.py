@@ -7,7 +7,7 @@ from ledger.common.chunks import chunks
 from ledger.models import Effect
 from runs.lifecycle import family, status
 from runs.models import Run
-from runs.models.states import State
+from runs.models.states import Ending, State
 from runs.recovery.actions.base import Action
 from runs.recovery.changes import CLOSED, LEFT_IN_DOUBT, VOIDED, Reach
 from runs.recovery.context import ActionContext
@@ -31,7 +31,7 @@ class Terminate(Action):
         return reach_of_ending(context)
 
     def apply(self, context: ActionContext) -> None:
-        close_run(context, f"{context.by} terminated it.")
+        close_run(context, Ending.TERMINATED, f"{context.by} terminated it.")
 
 
 def reach_of_stopping(context: ActionContext) -> Reach:
@@ -54,9 +54,8 @@ def add_closed(reach: Reach, runs: list[UUID]) -> Reach:
     return reach
 
 
-def close_run(context: ActionContext, summary: str) -> None:
+def close_run(context: ActionContext, ending: Ending, summary: str) -> None:
     reason = context.request.reason
-    status.end(
-        context.run, State.FAILED_CLOSED, context.user, f"{summary} Reason: {reason}", reason
-    )
+    summary = f"{summary} Reason: {reason}"
+    status.end(context.run, State.FAILED_CLOSED, context.user, summary, reason, ending=ending)
     context.look_up_if_allowed()

@@ -213,7 +213,7 @@ def test_a_cancelled_run_is_not_red_and_names_its_clean_up_apart(engine, books, 
         "Written by its clean-up: Tell (A)."
     )
     for address in (url("run", run.pk), "/runs/"):
-        assert 'idle">Failed closed' in as_viewer.get(address).text
+        assert 'idle">Cancelled' in as_viewer.get(address).text
     assert ' bad"' not in as_viewer.get(url("run", run.pk)).text
 
 

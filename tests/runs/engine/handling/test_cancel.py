@@ -4,8 +4,10 @@ import pytest
 
 from approvals.models import Approval
 from ledger.errors import Refused
-from ledger.models import Item
+from ledger.models import Checkpoint, Effect, Item
 from runs.engine import forecast
+from runs.lifecycle import clean_up, status
+from runs.lifecycle.locking import locked
 from runs.lifecycle.signals import send_signal
 from runs.models import Run
 from runsconsole import Cancelled, Hold, NeedsApproval, NotSent, Rejected, workflow
@@ -266,3 +268,22 @@ def test_what_the_clean_up_writes_is_nothing_to_fix(
 
     assert books.values == ["charge", "cancelled"]
     assert (run.state, run.next_action) == ("failed_closed", next_action)
+
+
+def test_a_cancel_in_one_item_does_not_make_the_write_of_another_its_clean_up(engine, books, post):
+    """The rows are reordered as in a parallel batch: b writes after a has been told."""
+
+    def line(item, name):
+        if name == "b":
+            item.effect("Post", post, name)
+        item.wait_for("go")
+
+    run = engine.recover(engine.play(lambda run: run.each("Lines", "ab", line)), "cancel")
+    told = Checkpoint.objects.cancels().filter(scope="Lines[a]").get()
+    Checkpoint.objects.cancels().exclude(pk=told.pk).update(seq=told.seq + 100)
+    Effect.objects.update(seq=told.seq + 1)
+    with locked(run.pk) as run:
+        status.recompute(run, "test")
+
+    assert clean_up.what_stands(run) == "Still in place: Post (b)."
+    assert run.next_action == "manual_fix_required"
