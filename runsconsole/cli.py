@@ -1,5 +1,6 @@
 """The `runsconsole` command: our management commands, and Django's too."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -65,7 +66,7 @@ def _run(arguments: list[str]) -> None:
         # Nothing is signed, and these should leave no data folder behind.
         os.environ.setdefault("RUNSCONSOLE_SECRET_KEY", "unused")
         os.environ.pop("RUNSCONSOLE_PRODUCTION", None)
-    django.setup()
+    _set_up_django()
     if apps.is_installed("runsconsole.embedding"):
         # Another project's settings: its `start` is not ours, nor is its database ours to migrate.
         ManagementUtility(["django-admin", "runsconsole", *arguments]).execute()
@@ -79,6 +80,16 @@ def _run(arguments: list[str]) -> None:
     if not wants_help and command not in _NEED_NO_DATABASE:
         _ready_database(command)
     ManagementUtility(["runsconsole", *arguments]).execute()
+
+
+def _set_up_django() -> None:
+    """What it loads stays for good. Searching that for garbage took a third of a command's time."""
+    gc.disable()
+    try:
+        django.setup()
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _ready_database(command: str) -> None:

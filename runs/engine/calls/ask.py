@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import jsonschema
-from jsonschema import Draft202012Validator as Validator
 from typing_extensions import TypedDict
 
 from runs.authoring.errors import WorkflowMistake
@@ -24,13 +22,15 @@ def read_schema(name: str, schema: Any) -> tuple[Codec, dict[str, Any] | None]:
         if any(_is_json(part) for part in schema.values()):
             raise WorkflowMistake(f"The schema of {name} mixes Python types with JSON schema.")
         return Codec(TypedDict("Answer", dict(schema))), None  # type: ignore[operator]
+    import jsonschema  # Slow to import, and few commands need it.
+
     form = dict(schema)
     try:
-        Validator.check_schema(form)
+        jsonschema.Draft202012Validator.check_schema(form)
     except jsonschema.SchemaError as error:
         raise WorkflowMistake(f"The schema of {name} is not valid: {error.message}.") from None
     # A validator passes over words that it does not know, and would take any answer.
-    if form and form.keys().isdisjoint(Validator.VALIDATORS):
+    if form and form.keys().isdisjoint(jsonschema.Draft202012Validator.VALIDATORS):
         raise WorkflowMistake(
             f'The schema of {name} checks nothing. Give types, as in {{"count": int}}, '
             'or a JSON schema with a "type".'
@@ -42,7 +42,9 @@ def read_schema(name: str, schema: Any) -> tuple[Codec, dict[str, Any] | None]:
 
 def misfit(form: Mapping[str, Any], answer: Any) -> str:
     """What is wrong with an answer, or nothing."""
-    validator = Validator(form, format_checker=jsonschema.FormatChecker())
+    import jsonschema
+
+    validator = jsonschema.Draft202012Validator(form, format_checker=jsonschema.FormatChecker())
     if error := jsonschema.exceptions.best_match(validator.iter_errors(plain(answer))):
         where = ".".join(map(str, error.absolute_path))
         return f"{where}: {error.message}" if where else str(error.message)
