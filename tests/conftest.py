@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from django.db.models.signals import pre_save
 from hypothesis import HealthCheck, settings
@@ -30,6 +32,18 @@ def pytest_addoption(parser):
         help="run axe on the page of every blocker, action and request, not one of each template",
     )
     parser.addoption("--long", action="store_true", help="also run the tests marked long")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported stays for the session, so the garbage collector need never walk it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
 
 
 def pytest_collection_modifyitems(config, items):

@@ -17,4 +17,7 @@ from runsconsole.settings import DATABASES  # noqa: E402
 
 # A file rather than memory, so that threads share it and lock it as they do in production.
 DATABASES["default"]["TEST"] = {"NAME": DATABASES["default"]["NAME"]}
+# No test cuts the power, so none need wait for the drive. Sites keep the real setting.
+DATABASES["default"]["DISPOSABLE"] = True
+DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -1,4 +1,3 @@
-import gc
 import sqlite3
 from contextlib import closing
 
@@ -52,8 +51,5 @@ def tell(engine, monkeypatch):
 
     with closing(sqlite3.connect(":memory:")) as empty:
         database.backup(empty)
-        database.execute("PRAGMA synchronous=OFF")
-        gc.freeze()  # Or each collection walks all that the session has imported.
         yield tell
-        gc.unfreeze()
     connection.close()
