@@ -6,6 +6,7 @@ python3 bootstrap.py shop [OPTIONS]         the example shop, with the console e
 python3 bootstrap.py test [PYTEST OPTIONS]  the tests, on SQLite and then on PostgreSQL
 python3 bootstrap.py lint                   ruff, mypy and import-linter
 python3 bootstrap.py bench [OPTIONS]        the benchmark against DBOS, LangGraph and Temporal
+python3 bootstrap.py kills [OPTIONS]        the kill test against those and CTRLRun
 python3 bootstrap.py campaign [OPTIONS]     the fault campaign, on its own PostgreSQL and Redis
 python3 bootstrap.py COMMAND [OPTIONS]      any other `runsconsole` command
 
@@ -28,9 +29,11 @@ PRIVATE_UV = ROOT / ".uv"
 OLDEST_PYTHON = (3, 11)
 OLDEST_UV = (0, 8)
 NO_TESTS_SELECTED = 5
+BENCHMARKS = {"bench": "benchmarks.peers", "kills": "benchmarks.kills"}
 ALSO_NEEDS = {
     "demo": ("--extra", "demo", "--extra", "agents"),
     "bench": ("--group", "peers"),
+    "kills": ("--group", "peers"),
     "shop": ("--group", "shop"),
 }
 
@@ -149,10 +152,10 @@ def main(arguments: list[str]) -> int:
         return 0
     python = find_python(options["--python"]) if "--python" in options else None
     venv = environment_for(python, options.get("--venv"))
-    dev = arguments[0] in {"test", "lint", "bench", "campaign"}
+    dev = arguments[0] in {"test", "lint", "campaign", *BENCHMARKS}
     sync(venv, python, dev=dev, more=ALSO_NEEDS.get(arguments[0], ()))
-    if arguments[0] == "bench":
-        return run(program(venv, "python"), "-m", "benchmarks.peers", *arguments[1:])
+    if arguments[0] in BENCHMARKS:
+        return run(program(venv, "python"), "-m", BENCHMARKS[arguments[0]], *arguments[1:])
     if arguments[0] == "test":
         return test(venv, arguments[1:])
     if arguments[0] == "lint":

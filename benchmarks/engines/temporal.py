@@ -35,7 +35,7 @@ class Work:
         await asyncio.gather(*(lane() for _ in range(lanes)))
 
 
-async def _connect(port):
+async def connect(port):
     for _ in range(300):
         try:
             return await Client.connect(f"127.0.0.1:{port}")
@@ -45,7 +45,7 @@ async def _connect(port):
 
 
 async def _seconds(port, runs, count, lanes):
-    client = await _connect(port)
+    client = await connect(port)
 
     def one(*arguments):
         name = str(uuid.uuid4())
