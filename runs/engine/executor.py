@@ -125,12 +125,12 @@ def _call_workflow(root: Scope) -> str:
     execution, run = root.execution, root.execution.run
     try:
         digests.require(run.digest_key)
-        moved = uploads.fetch(run.input, execution.writer.unfenced)
+        uploads.fetch(run.input, execution.writer.unfenced)
         if run.rolling_back:
             catalog.load()
             return rollback.roll_back(root, Definitions(run, play))
         execution.workflow = workflow = catalog.find(run.workflow)
-        given = uploads.at_their_places(inputs.load(workflow, run.input), moved)
+        given = inputs.load(workflow, run.input)
     except Refused as error:
         raise Call(root, "", run.workflow, "").stop(Cause.ERROR, str(error)) from None
     unchanged = run.edition == edition_mark(workflow, run.fence - 1)

@@ -61,7 +61,7 @@ class Checker:
         """As many of the writes, from the first, as there is time for."""
         runs = Run.objects.in_bulk({write.ledger_id for write in writes}, field_name="ledger_id")
         self._definitions = {
-            ledger: self._definitions.get(ledger) or Definitions(run, play)
+            ledger: self._definitions.get(ledger) or Definitions.for_lookups(run, play)
             for ledger, run in runs.items()
         }
         checks: list[Check] = []

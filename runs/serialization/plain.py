@@ -42,8 +42,10 @@ def _simpler(value: Any) -> Any:
     """One step from a value that JSON lacks towards one that it has."""
     if registration := registry.of(type(value)):
         return registration.dump(value)
-    if isinstance(value, Decimal | UUID | PurePath | timedelta | Secret):
+    if isinstance(value, Decimal | UUID | timedelta | Secret):
         return str(value)
+    if isinstance(value, PurePath):
+        return scalars.stored_path(value)
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, enum.Enum):

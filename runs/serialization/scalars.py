@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from functools import lru_cache
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -29,6 +29,25 @@ def _offset(value: timezone) -> list[Any]:
     return [_duration(offset), *name]
 
 
+_stored_paths: dict[PurePath, Path] = {}
+_local_paths: dict[Path, Path] = {}
+
+
+def relocate(stored: Path, local: Path) -> None:
+    """This process has a file elsewhere than its records say. They keep the one path, since calls
+    are compared by their arguments on other hosts too."""
+    _stored_paths[local], _local_paths[stored] = stored, local
+
+
+def stored_path(path: PurePath) -> str:
+    return str(_stored_paths.get(path, path))
+
+
+def _local_path(stored: str) -> Path:
+    path = Path(stored)
+    return _local_paths.get(path, path)
+
+
 _FORMS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "decimal": (Decimal, Decimal.__str__, Decimal),
     "datetime": (datetime, datetime.isoformat, datetime.fromisoformat),
@@ -38,7 +57,7 @@ _FORMS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "zone": (ZoneInfo, lambda v: v.key, ZoneInfo),
     "offset": (timezone, _offset, lambda v: timezone(timedelta(*v[0]), *v[1:])),
     "uuid": (UUID, str, UUID),
-    "path": (type(Path()), str, Path),
+    "path": (type(Path()), stored_path, _local_path),
     "bytes": (bytes, _base64, base64.b64decode),
     "bytearray": (bytearray, _base64, lambda v: bytearray(base64.b64decode(v))),
     "complex": (complex, repr, complex),

@@ -5,6 +5,7 @@ They are kept in the database. A workflow gets a path, so each host makes a copy
 
 import hashlib
 import math
+import operator
 import os
 import re
 import shutil
@@ -25,6 +26,7 @@ from ledger.common.folders import make_private
 from ledger.common.settings import conf
 from ledger.errors import Refused
 from runs.models import UploadPart
+from runs.serialization import scalars
 from runs.serialization.plain import readable
 
 File: TypeAlias = "UploadedFile[bytes]"
@@ -82,16 +84,15 @@ def _store(file: File, path: Path) -> None:
             UploadPart.objects.bulk_create([part], ignore_conflicts=True)
 
 
-def fetch(stored_input: str, read: Callable[[Callable[[], Any]], Any]) -> dict[Path, Path]:
-    """Copy an input's uploads to this host. Returns the new place of any that needs one.
+def fetch(stored_input: str, read: Callable[[Callable[[], Any]], Any] = operator.call) -> None:
+    """Copy an input's uploads to this host. `read` calls the database.
 
-    A copy goes to the very path that the input has, where it can: calls are compared by their
-    arguments, so every worker should give the workflow the same. `read` calls the database.
+    A copy goes to the very path that the input has, where it can, so that the path is the same on
+    every worker even as text.
     """
     if not (folders := _folders_in(stored_input)):
-        return {}
+        return
     first = UploadPart.objects.filter(folder__in=folders, number=0).values_list("folder", "path")
-    moved = {}
     for folder, path in read(lambda: [(name, Path(text)) for name, text in first.all()]):
         if os.path.exists(path):  # noqa: PTH110 - it never raises
             continue
@@ -103,17 +104,7 @@ def fetch(stored_input: str, read: Callable[[Callable[[], Any]], Any]) -> dict[P
         except OSError:
             if not own.exists():
                 _copy_home(_contents(folder, read), own)
-            moved[path] = own
-    return moved
-
-
-def at_their_places(given: dict[str, Any], moved: dict[Path, Path]) -> dict[str, Any]:
-    def place(value: Any) -> Any:
-        if type(value) is list:
-            return list(map(place, value))
-        return moved.get(value, value) if isinstance(value, Path) else value
-
-    return {name: place(value) for name, value in given.items()} if moved else given
+            scalars.relocate(path, own)
 
 
 def _folders_in(stored_input: str) -> list[str]:

@@ -38,7 +38,8 @@ def look_up_next(worker: str) -> bool:
     with suppress(Refused):  # reported below, as code that is not loaded
         catalog.load()
     undoes = Effect.objects.of(effect).with_key(effect.undoes).first()
-    definition = Definitions(Run.objects.get(ledger_id=effect.ledger_id), play).of(effect, undoes)
+    code = Definitions.for_lookups(Run.objects.get(ledger_id=effect.ledger_id), play)
+    definition = code.of(effect, undoes)
     # Postponed and not cleared, so that another worker does it if this one dies.
     later = clock.after(60 + (definition.timeout if definition else 0))
     if not Effect.objects.lookup_due().filter(pk=effect.pk).update(lookup_due_at=later):

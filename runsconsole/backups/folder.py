@@ -30,7 +30,7 @@ def back_up(target: Path) -> None:
             draft = Path(scratch, "draft")
             draft.mkdir(mode=0o700)
             kind.dump(draft / kind.FILE)
-            # After the database: an upload is on disk before its run exists.
+            # The database has the uploads, but for those that an earlier release kept only here.
             _copy_uploads(conf.home, draft)
             for path in filter(Path.is_file, draft.rglob("*")):
                 with path.open("rb+") as file:

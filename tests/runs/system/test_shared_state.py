@@ -12,6 +12,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
 
 from ledger.common import clock
+from ledger.common.settings import conf
 from ledger.errors import Refused
 from ledger.models import Credential
 from runs import starting
@@ -119,6 +120,25 @@ def test_an_upload_goes_to_the_worker_s_own_folder_where_its_path_cannot_be_made
 
     path, is_whole = readable(engine.settle(run).result)
     assert (Path(path).is_relative_to(home), is_whole) == (True, True)
+
+
+def test_an_upload_is_the_same_argument_in_each_worker_s_own_folder(engine, books, move_to):
+    send = books.effect("Send")
+
+    def send_twice(run, file: Path):
+        kept = run.effect("Send", send, file)
+        run.sleep("Wait", 5)
+        return kept.is_relative_to(conf.home) and kept.read_bytes() == CONTENT
+
+    _, run = upload_and_start(engine.deploy(send_twice))
+    shutil.rmtree(web := move_to("web"))
+    web.touch()
+    first = move_to("one worker")
+    engine.settle(run)
+    shutil.rmtree(first)
+    move_to("another")
+
+    assert (engine.after(6, run).result, len(books.values)) == ("true", 1)
 
 
 def test_an_input_cannot_have_an_upload_written_to_a_path_of_its_choice(engine, move_to, tmp_path):

@@ -6,20 +6,30 @@ values of one run or item. The one that this process made last could undo anothe
 
 import copy
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
+from ledger.errors import Refused
 from ledger.models import Effect
 from runs.authoring.effects import EffectDefinition
 from runs.authoring.identity import find_effect, is_from_factory
 from runs.engine.passes import DryPass, Pass
 from runs.engine.scope import Scope
 from runs.models import Run
+from runs.system import uploads
 
 
 class Definitions:
     def __init__(self, run: Run, play: Callable[[Pass], object]) -> None:
         self._run, self._play = run, play
+
+    @classmethod
+    def for_lookups(cls, run: Run, play: Callable[[Pass], object]) -> Self:
+        """No pass may have brought the run's uploads to this host, and a lookup may read them."""
+        with suppress(Refused):  # Such a lookup then fails, and says so.
+            uploads.fetch(run.input)
+        return cls(run, play)
 
     def of(self, effect: Effect, undoes: Effect | None = None) -> EffectDefinition[..., Any] | None:
         found = find_effect(effect)
