@@ -5,6 +5,7 @@ root is locked in the same statement, so that its audit chain is read fresh.
 """
 
 import copy
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -25,7 +26,8 @@ QUEUE_ORDER = ("-priority", "changed_at")
 # `serving.runs`, in a form of which the planner makes no estimate. From statistics that lag, it
 # could expect no such run, and sort the whole queue instead of reading its index in order.
 _SERVED = (
-    "(CASE WHEN r.workflow = ANY($1::text[]) THEN true "
+    "(CASE WHEN jsonb_exists($1::jsonb, r.workflow) "
+    "THEN NOT jsonb_exists($1::jsonb -> r.workflow::text, r.worker) "
     "ELSE r.rolling_back AND NOT r.workflow = ANY($2::text[]) END)"
 )
 _UNTOUCHED = f"""
@@ -83,7 +85,7 @@ def lock_next_queued(but_not: list[str]) -> Run | None:
     if db.vendor == "postgresql" and not but_not:
         order = "ORDER BY r.priority DESC, r.changed_at LIMIT 1"
         which = f"r.state = 'queued' AND {_SERVED} {order} FOR NO KEY UPDATE SKIP LOCKED"
-        return _fetch(db, which, [serving.workflows(), serving.known()])
+        return _fetch(db, which, [json.dumps(serving.left_to_others()), serving.known()])
     queued = for_update(skip_locked=True).filter(serving.runs(), state=State.QUEUED)
     return queued.exclude(workflow__in=but_not).order_by(*QUEUE_ORDER).first()
 

@@ -355,7 +355,7 @@ class Cause(models.TextChoices):
         "changed_call",
         "A call differs from its record",
         Wording(
-            "calls|call {} with other arguments than before",
+            "has|have a record of {} that no longer fits the call",
             "A replay redoes the read-only steps from there on.",
             ("replay",),
         ),

@@ -17,6 +17,7 @@ class Worker(models.Model):
     slots = models.PositiveIntegerField(default=1)
     queues = JSONText(default=list, help_text="Those that it serves.")
     workflows = JSONText(default=dict, help_text="The queue of each workflow that it has.")
+    sources = JSONText(default=dict, db_default={}, help_text="A digest of each one's source.")
     started_at = models.DateTimeField()
     seen_at = models.DateTimeField()
     dead_at = models.DateTimeField(null=True, help_text="When the process was known to be gone.")

@@ -18,7 +18,7 @@ from runs.models import Reconciliation
 from runs.models.reconciliation import DIFFERENCES
 from runs.reconciliation import differences, service
 from runs.reconciliation.checking import Checker
-from runs.registry import catalog
+from runs.registry import catalog, serving
 from runs.system.background import Background
 from runs.system.process import Process
 
@@ -29,6 +29,12 @@ LEASE_SECONDS = 120
 
 def due() -> QuerySet[Reconciliation]:
     return Reconciliation.objects.filter(due_at__lte=clock.now())
+
+
+def next_for_this_worker() -> Reconciliation | None:
+    """Another may have code that this one lacks, or be the only one that reaches the receiver."""
+    jobs = due().order_by("due_at")
+    return next((job for job in jobs if serving.is_best_placed_for(job.workflows)), None)
 
 
 def under_way() -> QuerySet[Reconciliation]:
@@ -65,7 +71,7 @@ def work_off() -> None:
         catalog.load()
     checkers: dict[UUID, Checker] = {}
     try:
-        while not Process.stopping and (job := due().order_by("due_at").first()):
+        while not Process.stopping and (job := next_for_this_worker()):
             if claim(job):
                 advance(job, checkers.setdefault(job.pk, Checker()))
     finally:
@@ -73,7 +79,7 @@ def work_off() -> None:
             checker.close()
 
 
-background = Background("reconciliation", lambda: due().exists(), work_off)
+background = Background("reconciliation", lambda: next_for_this_worker() is not None, work_off)
 
 
 def follow(job: Reconciliation) -> Iterator[Reconciliation]:

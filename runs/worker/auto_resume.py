@@ -12,10 +12,12 @@ from django.db.models import Count, Min, Q
 
 from ledger import audit
 from ledger.common.chunks import chunks
-from ledger.models import Batch, Blocker, Item
+from ledger.models import Batch, Blocker, Effect, Item
 from ledger.models.blocker import BlockerQuerySet
 from ledger.models.details import CallDetail
 from runs.engine import forecast, lease
+from runs.engine.calls.effect.definitions import Definitions
+from runs.engine.executor import play
 from runs.engine.passes import DryPass
 from runs.lifecycle import status
 from runs.lifecycle.locking import locked
@@ -23,8 +25,9 @@ from runs.models import Run
 from runs.models.causes import MISFITS, Cause
 from runs.models.states import RESTING
 from runs.registry import serving
+from runs.worker import fleet
 
-_IN_OWN_CODE = Q(cause=Cause.ERROR) & (Q(path="") | Q(path__endswith="~self") | Q(refused=True))
+_IN_OWN_CODE = Q(refused=True) | Q(Q(path="") | Q(path__endswith="~self"), cause=Cause.ERROR)
 
 
 class Stops(NamedTuple):
@@ -61,7 +64,7 @@ def note_own_stop(run: Run, worker: str) -> None:
 
 def look_for_stops(worker: str) -> None:
     """Find those that this worker has not tried."""
-    resting = Run.objects.filter(state__in=RESTING, ended_at=None, rolling_back=False)
+    resting = Run.objects.filter(state__in=RESTING, ended_at=None)
     resting = resting.filter(workflow__in=serving.workflows())
     stops = _stops(_blockers())
     with _lock:
@@ -98,6 +101,8 @@ def claim_next(worker: str) -> Run | None:
 
 def _mended_scopes(run: Run) -> list[str]:
     stuck = list(_blockers().of(run).defer("traceback"))
+    if run.rolling_back:
+        return [each.scope for each in stuck if _has_code_for(run, each)]
     at_the_end = any(each.cause == Cause.MISSING_WRITE for each in stuck)
     execution = DryPass(run, to_the_end=at_the_end, strict=True)
     forecasts = forecast.forecasts(execution)
@@ -113,11 +118,21 @@ def _mended_scopes(run: Run) -> list[str]:
             return path in known or path in execution.entered or path in execution.called
         return path in known or (call["digest"], call["label"]) in made
 
+    # Newer code may not get as far as that write, if a wait or a write in doubt comes first.
+    is_newer = fleet.has_newer_code_than(run.worker, run.workflow)
     return [
         blocker.scope
         for blocker in stuck
-        if blocker.scope not in troubled and all(map(has, blocker.detail.get("calls", ())))
+        if blocker.scope not in troubled
+        and (is_newer or all(map(has, blocker.detail.get("calls", ()))))
     ]
+
+
+def _has_code_for(run: Run, stop: Blocker) -> bool:
+    """Whether this worker has the effect or the undo for lack of which a rollback has stopped."""
+    effect = Effect.objects.of(run).with_key(stop.detail.get("undoing", "")).first()
+    found = effect and Definitions(run, play).of(effect)
+    return bool(effect and found and (found.compensation or effect.is_open))
 
 
 def _release(run: Run, scopes: list[str], worker: str) -> None:

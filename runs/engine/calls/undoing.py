@@ -257,7 +257,7 @@ def _definition(call: Call, effect: Effect, code: Definitions) -> EffectDefiniti
     if found := code.of(effect):
         return found
     message = f"The code of {effect.label} ({effect.source}) is not loaded in this worker."
-    raise call.stop(Cause.ERROR, message, detail={"undoing": effect.key})
+    raise call.stop(Cause.ERROR, message, refused=True, detail={"undoing": effect.key})
 
 
 def _settle(scope: Scope, effect: Effect, code: Definitions) -> None:
@@ -282,7 +282,8 @@ def _undo(scope: Scope, effect: Effect, code: Definitions, *, named: bool) -> No
         _check_nobody_relies(call, effect)
     compensation = _definition(call, effect, code).compensation
     if compensation is None:
-        raise call.stop(Cause.ERROR, f"{effect.label} no longer has an undo in the code.")
+        message = f"{effect.label} no longer has an undo in the code."
+        raise call.stop(Cause.ERROR, message, refused=True, detail={"undoing": effect.key})
     run_effect(Write(call, compensation, *arguments_of(effect), undoes=effect))
 
 

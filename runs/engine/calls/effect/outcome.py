@@ -38,7 +38,13 @@ def stored_result(write: Write, effect: Effect) -> Any:
         except Unstorable as error:
             why = failures.describe(error)
     message = f"{effect.label} happened, but its result cannot be used: {why}".strip(": ")
-    raise call.stop(Cause.LOST_RESULT, message, subject=effect.label, detail={"key": effect.key})
+    raise call.stop(
+        Cause.LOST_RESULT,
+        message,
+        subject=effect.label,
+        refused=effect.result is not None,  # Other code may be able to read it.
+        detail={"key": effect.key},
+    )
 
 
 def after_failure(write: Write, effect: Effect, error: BaseException) -> Effect:
