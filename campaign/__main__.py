@@ -1,44 +1,57 @@
 """Break real workers and servers on purpose, and check that the guarantees held."""
 
 import argparse
-import shutil
 import signal
 import sys
 import tempfile
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
-from campaign import director, plans
-from campaign.stage import open_stage
+from campaign import parts, plans
+from campaign.outcome import total
 from tests.support.servers import MissingProgram
 
 
-def main() -> int:
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("give a whole number above 0")
+    return int(text)
+
+
+def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bootstrap.py campaign", description=__doc__)
-    size = parser.add_mutually_exclusive_group()
-    size.add_argument("--long", action="store_true", help="1,000 faults over 100,000 effects")
+    size, count = parser.add_mutually_exclusive_group(), {"type": _count, "metavar": "N"}
+    size.add_argument("--parts", **count, help="each has 300 faults over 30,000 effects")
     size.add_argument(
         "--without", choices=plans.SABOTAGE, help="take a safeguard out, to see the checker fail"
     )
-    parser.add_argument("--seed", type=int, default=1, metavar="N", help="default 1")
-    parser.add_argument("--minutes", type=float, metavar="N", help="deal no faults after these")
+    parser.add_argument("--seed", **count, default=1, help="of the first part; default 1")
+    parser.add_argument("--jobs", **count, default=1, help="parts at a time; default 1")
+    parser.add_argument(
+        "--results", type=Path, metavar="FOLDER", help="keep parts here, and skip those that passed"
+    )
+    parser.add_argument("--minutes", type=float, metavar="N", help="deal nothing after these")
     options = parser.parse_args()
-    plan = plans.LONG if options.long else plans.SHORT
-    if options.without:
-        plan = replace(plans.SABOTAGE[options.without], without=options.without)
+    if options.results and not options.parts:
+        parser.error("--results goes with --parts")
+    return options
+
+
+def main() -> int:
+    options = _options()
+    plan = plans.PART if options.parts else plans.SABOTAGE.get(options.without, plans.SHORT)
     if options.minutes:
         plan = replace(plan, seconds=options.minutes * 60)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    folder = Path(tempfile.mkdtemp(prefix="runsconsole-campaign-"))
-    with open_stage(folder) as stage:
-        outcome = director.run(stage, plan, options.seed, partial(print, flush=True))
+    seeds, done = range(options.seed, options.seed + (options.parts or 1)), []
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in parts.run(plan, seeds, options.jobs, options.results or Path(scratch)):
+            done.append(part)
+            if len(seeds) > 1:
+                print(part.headline(), flush=True)
+    outcome = total(done)
     print(outcome.report())
-    if not outcome.passed:
-        print(f"The workers' log is kept: {stage.log}")
-        return 1
-    shutil.rmtree(folder)
-    return 0
+    return 0 if outcome.passed else 1
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The workers of a campaign, and what each fault does to them or to the servers."""
+"""What each fault does to a worker or to the servers."""
 
 import os
 import signal
@@ -6,107 +6,59 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import psycopg
 
+from campaign.fleet import Fleet, Seat
 from campaign.proxy import Proxy
 from campaign.stage import Stage
 from campaign.terms import LEASE
 from campaign.traps import Strike
 
 LONGEST_FREEZE = 30
-
-
-@dataclass(eq=False)
-class Seat:
-    """The place of one worker, with its own ways to the servers."""
-
-    database: Proxy
-    broker: Proxy
-    pid: int = 0
-
-
-def _exit_status(pid: int) -> int | None:
-    """The fork server reaps no child before the end, so Linux still has it. None while it lives."""
-    state, *_, status = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return int(status) if state == "Z" else None
+FROZEN, FROZEN_AND_CUT = "frozen past the lease", "frozen with its connections cut"
+_ON_THE_WIRE: dict[str, Callable[[Proxy], None]] = {
+    "connections cut": Proxy.cut,
+    "connections stalled": lambda proxy: proxy.stall(LEASE * 1.5),
+    "connections silent for good": Proxy.silence,
+}
 
 
 class Faults:
-    def __init__(self, stage: Stage, database: str, workers: int) -> None:
-        self.seats = [
-            Seat(Proxy(stage.postgres.port), Proxy(stage.redis.port)) for _ in range(workers)
-        ]
-        self._stage, self._database = stage, database
-        self._settings: dict[str, Any] = {}
+    def __init__(self, stage: Stage, fleet: Fleet, url: str, linger: Callable[[], float]) -> None:
+        """`linger` says for how long a worker stays frozen once its runs have been taken."""
+        self._stage, self._fleet, self._url, self._linger = stage, fleet, url, linger
         self._down: set[object] = set()
         """The seats and servers that a fault has put out of action."""
         self._mending: list[threading.Thread] = []
 
-    def start_workers(self, **settings: Any) -> None:
-        self._settings = settings
-        for seat in self.seats:
-            self._fill(seat)
-
     def prepare(self, kind: str, pid: int) -> Strike | None:
-        seat = next((seat for seat in self.seats if seat.pid == pid), None)
-        postgres, redis = self._stage.postgres, self._stage.redis
-        if seat is None or seat in self._down or postgres in self._down:
+        seat, stage = self._fleet.seat_of(pid), self._stage
+        if seat is None or seat in self._down or stage.postgres in self._down:
             return None
-        if kind == "frozen past the lease" and len(self._down) >= len(self.seats) - 1:
-            return None
-        outages = {
-            "kill -9": (seat, partial(os.kill, pid, signal.SIGKILL), partial(self._fill, seat)),
-            "frozen past the lease": (
-                *(seat, partial(os.kill, pid, signal.SIGSTOP), partial(self._thaw, seat)),
-            ),
-            "PostgreSQL crashed": (postgres, postgres.crash, postgres.start),
-            "Redis restarted": (redis, redis.crash, redis.start),
-            "Redis wiped": (redis, self._wipe_redis, lambda: None),
+        if kind in (FROZEN, FROZEN_AND_CUT):
+            if len(self._down) >= len(self._fleet.seats) - 1:
+                return None
+            return self._outage(seat, partial(_freeze, seat, pid, kind), partial(self._thaw, pid))
+        crashes = {
+            "PostgreSQL crashed": stage.postgres,
+            "PgBouncer restarted": stage.pooler,
+            "Redis restarted": stage.redis,
         }
-        if kind in outages:
-            return self._outage(*outages[kind])
-        on_the_wire: dict[str, Callable[[Proxy], None]] = {
-            "connections cut": Proxy.cut,
-            "connections stalled": lambda proxy: proxy.stall(LEASE * 1.5),
-            "connections silent for good": Proxy.silence,
-        }
-
-        def strike() -> None:
-            if kind == "database's reply lost":
-                seat.database.lose_replies()
-            elif kind in on_the_wire:
-                on_the_wire[kind](seat.database)
-                on_the_wire[kind](seat.broker)
-
-        return strike  # The other kinds are the receiver's to carry out.
-
-    def replace_killed(self) -> None:
-        """As a supervisor would: a kill timer ends a worker that is out of touch for a lease."""
-        for seat in self.seats:
-            pid = seat.pid
-            if _exit_status(pid) == signal.SIGKILL and seat not in self._down and seat.pid == pid:
-                self._fill(seat)
-
-    def count_ended(self) -> int:
-        """The workers that have ended in any other way."""
-        return sum(_exit_status(seat.pid) not in (None, signal.SIGKILL) for seat in self.seats)
+        if server := crashes.get(kind):
+            return self._outage(server, server.crash, server.start)
+        if kind == "Redis wiped":
+            return self._outage(stage.redis, self._wipe_redis, lambda: None)
+        return partial(_strike, seat, pid, kind)
 
     def wait_until_mended(self) -> None:
         for thread in self._mending:
             thread.join(120)
 
-    def close(self) -> None:
-        self.wait_until_mended()
-        for seat in self.seats:
-            if seat.pid:
-                os.kill(seat.pid, signal.SIGKILL)
-            seat.database.close()
-            seat.broker.close()
+    @property
+    def are_mended(self) -> bool:
+        return not self._down
 
     def _outage(self, what: object, harm: Strike, mend: Callable[[], object]) -> Strike | None:
         if what in self._down:
@@ -125,31 +77,44 @@ class Faults:
 
         return strike
 
-    def _fill(self, seat: Seat) -> None:
-        ports = {"port": seat.database.port, "broker": seat.broker.port}
-        seat.pid = self._stage.fork("worker", database=self._database, **ports, **self._settings)
-
     def _wipe_redis(self) -> None:
         with self._stage.redis.client() as client:
             client.flushall()
 
-    def _thaw(self, seat: Seat) -> None:
+    def _thaw(self, pid: int) -> None:
         """Once the others have taken its runs. Its kill timer may have ended it by then."""
-        pid, limit = seat.pid, time.monotonic() + LONGEST_FREEZE
+        limit = time.monotonic() + LONGEST_FREEZE
         time.sleep(LEASE + 0.3)
         while time.monotonic() < limit and self._holds_runs(pid):
             time.sleep(0.3)
+        time.sleep(self._linger())
         os.kill(pid, signal.SIGCONT)
-        time.sleep(LEASE / 2)  # The timer can still fire until the lifeline is renewed.
-        if not any(int(name.split("-")[-2]) == pid for name in self._stage.site.live_workers()):
-            self._fill(seat)
 
     def _holds_runs(self, pid: int) -> bool:
         held = (
             "SELECT 1 FROM runsconsole_run r JOIN runsconsole_worker w ON w.name = r.worker "
             "WHERE r.state = 'running' AND w.pid = %s"
         )
-        url = self._stage.postgres.database_url(self._database)
-        with suppress(psycopg.OperationalError), psycopg.connect(url, connect_timeout=5) as db:
+        with (
+            suppress(psycopg.OperationalError),
+            psycopg.connect(self._url, connect_timeout=5) as db,
+        ):
             return bool(db.execute(held, [pid]).fetchone())
         return True
+
+
+def _freeze(seat: Seat, pid: int, kind: str) -> None:
+    os.kill(pid, signal.SIGSTOP)
+    if kind == FROZEN_AND_CUT:
+        _strike(seat, pid, "connections cut")
+
+
+def _strike(seat: Seat, pid: int, kind: str) -> None:
+    """The kinds that are not named here are the receiver's to carry out."""
+    if kind == "kill -9":
+        os.kill(pid, signal.SIGKILL)
+    elif kind == "database's reply lost":
+        seat.database.lose_replies()
+    elif kind in _ON_THE_WIRE:
+        for proxy in seat.proxies:
+            _ON_THE_WIRE[kind](proxy)

@@ -1,40 +1,64 @@
-"""How much work a campaign does, and which faults it deals."""
+"""How much work a campaign does, and which faults, deploys and whims it deals."""
 
-import itertools
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from typing import Any
 
-from campaign.terms import Window
+from campaign.faults import FROZEN, FROZEN_AND_CUT
+from campaign.terms import Route, Window
 
 ANYWHERE = tuple(Window)
-_WITH_A_REPLY = (Window.LANDED, Window.IN_STEP, Window.IN_LOOKUP, Window.IN_PROBE)
-WINDOWS = {
-    "kill -9": ANYWHERE,
-    "frozen past the lease": (Window.IN_EFFECT, *(w for w in Window if w != Window.IN_EFFECT)),
-    "PostgreSQL crashed": ANYWHERE,
-    "Redis wiped": ANYWHERE,
-    "Redis restarted": ANYWHERE,
-    "connections cut": ANYWHERE,
-    "connections stalled": ANYWHERE,
-    "connections silent for good": ANYWHERE,
-    "database's reply lost": ANYWHERE,
-    "request lost": (Window.IN_FLIGHT,),
-    "request lands late": (Window.IN_FLIGHT,),
-    "reply lost": _WITH_A_REPLY,
-    "reply late": _WITH_A_REPLY,
+_UNSENT_FIRST = (Window.IN_EFFECT, *(each for each in Window if each != Window.IN_EFFECT))
+_WITH_A_REPLY = (Window.LANDED, Window.UNDONE, Window.IN_STEP, Window.IN_LOOKUP, Window.IN_PROBE)
+_KINDS = {
+    # The windows that it can fall in, and how often in the short campaign and in a part.
+    "kill -9": (ANYWHERE, 12, 36),
+    FROZEN: (_UNSENT_FIRST, 1, 12),
+    FROZEN_AND_CUT: (_UNSENT_FIRST, 1, 12),
+    "PostgreSQL crashed": (ANYWHERE, 1, 4),
+    "PgBouncer restarted": (ANYWHERE, 1, 6),
+    "Redis wiped": (ANYWHERE, 1, 12),
+    "Redis restarted": (ANYWHERE, 1, 6),
+    "connections cut": (ANYWHERE, 2, 24),
+    "connections stalled": (ANYWHERE, 1, 6),
+    "connections silent for good": (ANYWHERE, 1, 4),
+    "database's reply lost": (ANYWHERE, 2, 24),
+    "request lost": ((Window.IN_FLIGHT,), 2, 37),
+    "request lands late": ((Window.IN_FLIGHT,), 2, 37),
+    "reply lost": (_WITH_A_REPLY, 4, 50),
+    "reply late": (_WITH_A_REPLY, 2, 30),
 }
+WINDOWS = {kind: windows for kind, (windows, _, _) in _KINDS.items()}
+
+CHANGING = ("aliased", "renamed", "reordered", "inserted", "repriced", "moved", "survey")
+"""The workflows that each deploy changes."""
+_RESTARTED = ("trip", "family", "dues", "agent", "moved", "renamed")
+"""Their writes hold nothing that a step has read, so a restart arrives at the same ones."""
+WHIMS = (
+    *(("cancel", each) for each in (*_RESTARTED, "payout", "trip")),
+    *(("roll_back", each) for each in (*_RESTARTED, "aliased", "inserted", "batch")),
+    *(("restart", each) for each in _RESTARTED),
+)
+"""What an operator may do to a run that has not asked for it."""
 
 
 @dataclass(frozen=True)
 class Plan:
     faults: dict[str, int]
-    effects: int
-    seconds: float
-    """After these, no more faults are dealt, even if some are left."""
-    open_runs: dict[str, int] = field(default_factory=dict)
+    open_runs: dict[str, int]
     """By workflow, how many runs are kept going."""
+    effects: int = 1
+    deploys: int = 0
+    whims: tuple[tuple[str, str], ...] = ()
+    seconds: float = 180
+    """After these, nothing more is dealt, even if some is left."""
     batch_size: int = 40
-    workers: int = 3
+    small_runs: int = 0
+    """How many are ordered in all, for each that is kept going. With 0, there is no limit."""
+    routes: tuple[Route, ...] = (Route.DIRECT, Route.POOLED, Route.POOLED_ONLY)
+    """One for each worker."""
+    linger: tuple[float, ...] = (0, 1)
+    """In turn, the seconds for which a worker stays frozen once its runs have been taken."""
     only_in: Window | None = None
     people_wait: bool = False
     """Nobody recovers a run until the last fault is over."""
@@ -44,42 +68,63 @@ class Plan:
     """A safeguard to take out of the workers."""
 
     def deck(self, seed: int) -> list[tuple[str, Window]]:
-        """Each kind of fault goes round its windows. The seed decides the order."""
+        """Each kind of fault goes round its windows, from where the seed before has left off."""
         cards: list[tuple[str, Window]] = []
         for kind, count in self.faults.items():
             windows = [self.only_in] if self.only_in else WINDOWS[kind]
-            first = 0 if kind == "frozen past the lease" else len(cards)
-            chosen = itertools.islice(itertools.cycle(windows), first, first + count)
-            cards += [(kind, window) for window in chosen]
+            first = 0 if kind in (FROZEN, FROZEN_AND_CUT) else len(cards)
+            first += (seed - 1) * count
+            cards += [(kind, windows[(first + n) % len(windows)]) for n in range(count)]
         random.Random(seed).shuffle(cards)
         return cards
 
 
+_ONE_OF_EACH = dict.fromkeys(("letters", "trip", "family", "dues", "agent", *CHANGING), 1)
 SHORT = Plan(
-    dict(zip(WINDOWS, (11, 2, 1, 1, 1, 3, 1, 1, 3, 2, 2, 4, 2), strict=True)),
-    effects=600,
-    seconds=180,
-    open_runs={"batch": 3, "payout": 4, "letters": 1},
+    {kind: count for kind, (_, count, _) in _KINDS.items()},
+    _ONE_OF_EACH | {"batch": 2, "payout": 4, "trip": 2},
+    effects=500,
+    deploys=2,
+    small_runs=2,
+    whims=(("cancel", "trip"), ("roll_back", "family"), ("restart", "dues")),
 )
-LONG = Plan(
-    dict(zip(WINDOWS, (132, 55, 11, 55, 22, 66, 22, 11, 66, 130, 130, 200, 120), strict=True)),
-    effects=100_000,
+PART = Plan(
+    {kind: count for kind, (_, _, count) in _KINDS.items()},
+    _ONE_OF_EACH | {"batch": 3, "payout": 2, "trip": 2, "dues": 2},
+    effects=30_000,
+    deploys=8,
+    whims=WHIMS * 2,
     seconds=1800,
-    open_runs={"batch": 8, "payout": 2, "letters": 1},
-    batch_size=800,
-    workers=4,
+    batch_size=300,
+    small_runs=10,
+    routes=(Route.DIRECT, Route.POOLED, Route.DIRECT, Route.POOLED_ONLY),
+    linger=(0, 0.5, 3),
 )
 
-_LETTERS = {"effects": 1, "seconds": 120, "open_runs": {"letters": 2}}
-_BATCH = {"effects": 1, "seconds": 120, "open_runs": {"batch": 1}, "only_in": Window.LANDED}
-SABOTAGE = {
-    # Several, since a thawed worker may stop for another reason before it commits.
-    "fencing": Plan(
-        {"frozen past the lease": 3}, only_in=Window.LANDED, people_wait=True, **_LETTERS
+
+def _sabotage(faults: dict[str, int], workflow: str, runs: int = 2, **options: Any) -> Plan:
+    return replace(Plan(faults, {workflow: runs}, routes=(Route.DIRECT,) * 3), **options)
+
+
+# Where a fault or a deploy may miss the moment at which it does harm, there are several.
+_SABOTAGE = {
+    "fencing": _sabotage(
+        {FROZEN: 3}, "letters", only_in=Window.LANDED, people_wait=True, linger=(0,)
     ),
-    # Several, since one may fall on a write that the receiver takes only once.
-    "lookup": Plan({"reply lost": 8}, **_BATCH),
-    "intent": Plan({"kill -9": 1}, only_in=Window.LANDED, **_LETTERS),
-    "single-use": Plan({}, replies_lost=2, **_LETTERS),
+    "lookup": _sabotage({"reply lost": 8}, "batch", 1, only_in=Window.LANDED),
+    "intent": _sabotage({"kill -9": 1}, "letters", only_in=Window.LANDED),
+    "single-use": _sabotage({}, "letters", replies_lost=2),
+    "proof-of-death": _sabotage(
+        {FROZEN: 2}, "agent", only_in=Window.IN_EFFECT, linger=(3,), routes=(Route.POOLED_ONLY,) * 3
+    ),
+    "kill-timer": _sabotage({FROZEN_AND_CUT: 2}, "agent", only_in=Window.IN_EFFECT, linger=(5,)),
+    "once": _sabotage({}, "dues"),
+    "match": _sabotage({}, "repriced", 4, deploys=2),
+    "orphans-and-twins": _sabotage({}, "renamed", 4, deploys=2),
+    "closing": _sabotage({}, "inserted", 4, deploys=3),
+    "undo-once": _sabotage({"kill -9": 2}, "trip", only_in=Window.UNDONE),
+    "child-undo": _sabotage({}, "trip"),
+    "inheritance": _sabotage({}, "renamed", whims=(("restart", "renamed"),) * 3),
 }
-"""For each safeguard, a few faults that do harm without it."""
+SABOTAGE = {name: replace(plan, without=name) for name, plan in _SABOTAGE.items()}
+"""For each safeguard, a little work that comes to harm without it."""

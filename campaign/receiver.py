@@ -8,22 +8,20 @@ import json
 import socket
 import threading
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections import defaultdict
+from functools import partial
 from typing import Any
 
 from campaign.checker.log import Log, Probe, Read, Request
+from campaign.office import Office
 from campaign.server import Listener, hang_up
 from campaign.terms import TIMEOUT, Window
 from campaign.traps import Traps
 
 
 class Receiver:
-    def __init__(self, traps: Traps, next_order: Callable[[str], Any]) -> None:
-        self.log = Log()
-        self.deeds = Counter[str]()
-        self.is_calm = False
-        self._traps, self._next_order = traps, next_order
+    def __init__(self, log: Log, traps: Traps, office: Office) -> None:
+        self.log, self._traps, self._office = log, traps, office
         self._lock = threading.Lock()
         self._held: dict[str, int] = {}
         self._rates = defaultdict[str, int](lambda: 100)
@@ -41,7 +39,9 @@ class Receiver:
         with client.makefile("rb") as lines:
             for line in lines:
                 pid, verb, *arguments = json.loads(line)
-                answer = getattr(self, f"_on_{verb}")(client, pid, *arguments)
+                mine = getattr(self, f"_on_{verb}", None)
+                handle = partial(mine, client, pid) if mine else getattr(self._office, f"on_{verb}")
+                answer = handle(*arguments)
                 client.sendall(json.dumps([answer, self._traps.armed]).encode() + b"\n")
 
     def _reply_in(self, window: Window, client: socket.socket, pid: int) -> None:
@@ -54,6 +54,7 @@ class Receiver:
     def _on_write(
         self, client: socket.socket, pid: int, land_by: float, answers: bool, *fields: Any
     ) -> int | None:
+        """Returns a receipt, or `None` to refuse an amount below zero."""
         request = Request(time.time(), *fields)
         self.log.requests.append(request)
         fault = self._traps.spring(Window.IN_FLIGHT, pid)
@@ -62,6 +63,8 @@ class Receiver:
             if fault == "request lost":
                 return None
             time.sleep(max(0, land_by - time.time()) * 0.7)
+        if request.value < 0:
+            return None
         with self._lock:
             # An effect's timeout is a promise that the attempt lands by then, or never.
             if time.time() > land_by:
@@ -69,8 +72,12 @@ class Receiver:
                 return None
             request.landed = request.kind != "keyed" or request.key not in self._held
             receipt = self._held.setdefault(request.key, len(self._held) + 1)
-        self._reply_in(Window.LANDED, client, pid)
-        if not answers:
+            if request.landed:
+                self.log.landings.append(request)
+        self._reply_in(Window.UNDONE if request.kind == "undo" else Window.LANDED, client, pid)
+        # A fault that waits for a lookup would otherwise wait for ever, once no other is left.
+        needs_lookup = Window.IN_LOOKUP in self._traps.armed and request.kind == "checked"
+        if not answers or (needs_lookup and receipt % 40 == 0):
             hang_up(client)
         return receipt
 
@@ -104,16 +111,3 @@ class Receiver:
 
     def _on_drift(self, client: socket.socket, pid: int, name: str) -> None:
         self._rates[name] += 1
-        self.deeds["drift"] += 1
-
-    def _on_order(self, client: socket.socket, pid: int, workflow: str) -> Any:
-        return self._next_order(workflow)
-
-    def _on_calm(self, client: socket.socket, pid: int) -> bool:
-        return self.is_calm
-
-    def _on_did(self, client: socket.socket, pid: int, deed: str, name: str) -> None:
-        with self._lock:
-            self.deeds[deed] += 1
-            if name:
-                self.log.accepted[name] += 1

@@ -1,6 +1,7 @@
 """The servers of a campaign, and the fork server from which its processes are forked."""
 
 import json
+import secrets
 import subprocess
 import sys
 import threading
@@ -9,16 +10,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from campaign.terms import LEASE, SILENCE
-from tests.support.servers import Postgres, Redis
+from campaign.terms import SILENCE
+from tests.support.servers import PgBouncer, Postgres, Redis
 from tests.support.site import Site
 
 TEMPLATE = "migrated"
 
 
 class Stage:
-    def __init__(self, site: Site, postgres: Postgres, redis: Redis) -> None:
-        self.site, self.postgres, self.redis = site, postgres, redis
+    def __init__(self, site: Site, postgres: Postgres, pooler: PgBouncer, redis: Redis) -> None:
+        self.site, self.postgres, self.pooler, self.redis = site, postgres, pooler, redis
         self.log = site.folder / "processes.log"
         self._lock = threading.Lock()
         with self.log.open("ab") as log:
@@ -49,16 +50,17 @@ class Stage:
 def open_stage(folder: Path) -> Iterator[Stage]:
     with (
         Postgres() as postgres,
+        PgBouncer(postgres) as pooler,
         Redis() as redis,
         Site(folder, database_url=postgres.create_database(TEMPLATE), redis_url=redis.url) as site,
     ):
         site.env |= {
             "DJANGO_SETTINGS_MODULE": "runsconsole.settings",
-            "RUNSCONSOLE_WORKFLOWS": "campaign.inside.workflows",
-            "RUNSCONSOLE_LEASE_SECONDS": str(LEASE),
+            "RUNSCONSOLE_SECRET_KEY": secrets.token_urlsafe(50),
             "RUNSCONSOLE_DATABASE_SECONDS": str(SILENCE),
             "RUNSCONSOLE_SWEEP_SECONDS": "0.4",
+            "RUNSCONSOLE_SHUTDOWN_SECONDS": str(SILENCE),
         }
-        stage = Stage(site, postgres, redis)
+        stage = Stage(site, postgres, pooler, redis)
         with stage.fork_server:  # Once its input closes, it ends all that it has forked.
             yield stage

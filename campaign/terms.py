@@ -1,4 +1,4 @@
-"""What the processes of a campaign agree on: the windows, the time limits and the writes due."""
+"""What the processes of a campaign agree on: the windows, the routes and the time limits."""
 
 from enum import StrEnum
 
@@ -23,13 +23,16 @@ class Window(StrEnum):
     IN_PROBE = "during an assumption's check"
     BEFORE_USE = "before an approval's use"
     AFTER_USE = "after an approval's use"
+    UNDONE = "between an undo's landing and our commit"
+
+
+class Route(StrEnum):
+    """How a worker reaches the database."""
+
+    DIRECT = "direct"
+    POOLED = "PgBouncer and the direct address"
+    POOLED_ONLY = "PgBouncer alone"
 
 
 def kind_of_item(number: int) -> str:
     return "blind" if number % 50 == 0 else "keyed" if number % 5 == 1 else "checked"
-
-
-def writes_due(workflow: str, name: str, count: int) -> list[str]:
-    """What the receiver must hold once this run has ended."""
-    parts = {"batch": [*range(count), "total"], "payout": ["pay"], "letters": ["first", "second"]}
-    return [f"{name}/{part}" for part in parts[workflow]]

@@ -1,21 +1,19 @@
 """Holds the receiver's log against the database. It imports nothing of the engine."""
 
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import psycopg
-
-from campaign.checker import trail, work, writes
+from campaign.checker import accounts, trail, work, writes
 from campaign.checker.books import Books
 from campaign.checker.log import Log
 
 RULES = {
-    1: (writes.none_twice, writes.each_has_its_intent),
-    2: (writes.none_lost, work.steps_are_kept, work.batches_add_up),
+    1: (accounts.none_twice, accounts.each_has_its_due, writes.each_has_its_intent),
+    2: (writes.the_ledger_is_true, work.steps_are_kept, work.batches_add_up),
     3: (work.one_worker_at_a_time,),
     4: (work.assumptions_are_checked,),
     5: (writes.approvals_cover_one_write, trail.approvals_are_decided_once),
-    6: (trail.every_run_ends,),
+    6: (trail.every_run_ends, trail.no_run_meets_an_error),
     7: (trail.every_change_is_audited,),
 }
 """By the guarantee's number in docs/concepts.md."""
@@ -29,35 +27,38 @@ class Breach(NamedTuple):
         return f"Guarantee {self.guarantee}: {self.what}"
 
 
-class Verdict(NamedTuple):
-    breaches: list[Breach]
-    figures: dict[str, int]
-
-
-def check(db: psycopg.Connection[Any], log: Log) -> Verdict:
-    books = Books(db)
+def check(books: Books, log: Log) -> tuple[list[Breach], dict[str, int]]:
+    """The breaches, and figures on the work."""
     breaches = [
         Breach(number, what)
         for number, rules in RULES.items()
         for rule in rules
         for what in rule(books, log)
     ]
-    return Verdict(breaches, _figures(books, log))
+    return breaches, _figures(books, log)
 
 
 def _figures(books: Books, log: Log) -> dict[str, int]:
-    landed = [request for request in log.requests if request.landed]
-    kinds = Counter({request.what: request.kind for request in landed}.values())
+    kinds = Counter({request.key: request.kind for request in log.landings}.values())
     events = Counter(event.kind for trail in books.events.values() for event in trail)
+    runs, last = books.runs.values(), books.last_runs.values()
     return {
-        "runs": len(books.runs),
-        "runs ended": sum(run.ended_at is not None for run in books.runs.values()),
         "effects": kinds.total(),
         **{f"effects: {kind}": count for kind, count in sorted(kinds.items())},
-        "second writes": len(landed) - kinds.total(),
-        "steps recorded": sum(row.kind == "step" for row in books.checkpoints),
-        "steps executed": len(log.reads),
+        "second writes": len(log.landings) - kinds.total(),
+        "orders": len(log.orders),
+        "orders that needed a person": len(log.attended),
+        "orders cancelled": sum(bool(run.cancel_note) and not run.rolling_back for run in last),
+        "orders rolled back": sum(run.rolling_back for run in last),
+        "orders with a gap": sum(run.state == "partial_complete" for run in last),
+        "runs": len(runs),
+        "runs ended": sum(run.ended_at is not None for run in runs),
+        "runs: children": sum(bool(run.parent_id) for run in runs),
+        "runs: restarts": sum(bool(run.restart_of_id) for run in runs),
         "runs taken from a worker": events["crash"],
+        "sagas undone": sum(row.kind == "undone" for row in books.checkpoints),
+        "calls answered by a once name": events["already_made"],
+        "stops that other code mended": events["mended"],
         "writes settled by a lookup": events["lookup"],
         "late reports": events["late_report"],
         "drifts found": events["drift"],

@@ -1,6 +1,6 @@
 """What the outside world saw."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,7 +10,8 @@ class Order(NamedTuple):
 
     workflow: str
     name: str
-    size: int
+    number: int
+    """Its one input beside the name, such as the size of a batch."""
 
 
 @dataclass(slots=True)
@@ -18,7 +19,7 @@ class Request:
     at: float
     kind: str
     what: str
-    """The run's name, and the write's within it. It owes nothing to the engine's key."""
+    """Who is paid for what. It owes nothing to the engine's key."""
     value: int
     key: str
     attempt: int
@@ -42,7 +43,16 @@ class Probe(NamedTuple):
 class Log:
     orders: list[Order] = field(default_factory=list)
     requests: list[Request] = field(default_factory=list)
+    landings: list[Request] = field(default_factory=list)
+    """The requests that took effect, in that order."""
     reads: list[Read] = field(default_factory=list)
     probes: list[Probe] = field(default_factory=list)
     accepted: Counter[str] = field(default_factory=Counter)
     """By run, how often a person was told that their action had been taken."""
+    attended: set[str] = field(default_factory=set)
+    """The orders that stopped, and that a person got moving again."""
+    agreed: defaultdict[tuple[str, str], set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By what people agreed to, and for which write or order: a token for each approval."""
+
+    def times(self, to: str, about: str) -> int:
+        return len(self.agreed.get((to, about), ()))

@@ -16,8 +16,20 @@ def every_run_ends(books: Books, log: Log) -> Iterator[str]:
         if started[order.name] != 1:
             yield f"{order.name} was started {started[order.name]} times."
     for run in books.runs.values():
-        if run.state not in ("completed", "recovered"):
-            yield f"{run.start_key} is left {run.state} ({run.cause}): {run.summary}"
+        if run.ended_at is None or run.needs_person_since:
+            yield f"{books.name(run)} is left {run.state} ({run.cause}): {run.summary}"
+    for name, run in books.last_runs.items():
+        given_up = log.times("roll_back" if run.rolling_back else "cancel", name)
+        if run.state == "failed_closed" and not given_up:
+            yield f"{name} has failed, though nobody gave it up: {run.summary}"
+
+
+def no_run_meets_an_error(books: Books, log: Log) -> Iterator[str]:
+    """No fault makes the campaign's code raise one, so it is the engine's own."""
+    for events in books.events.values():
+        for event in events:
+            if event.data.get("cause") == "error":
+                yield f"{books.name(event)} stopped with an error: {event.message}"
 
 
 def approvals_are_decided_once(books: Books, log: Log) -> Iterator[str]:
@@ -32,7 +44,7 @@ def approvals_are_decided_once(books: Books, log: Log) -> Iterator[str]:
 
 def every_change_is_audited(books: Books, log: Log) -> Iterator[str]:
     for ledger, run in books.runs.items():
-        events, name = books.events[ledger], run.start_key
+        events, name = books.events[ledger], books.name(run)
         state, head = "", ""
         for number, event in enumerate(events, 1):
             head = _hash(head, event)
@@ -45,11 +57,11 @@ def every_change_is_audited(books: Books, log: Log) -> Iterator[str]:
                 state = event.to_state
         if (state, head, len(events)) != (run.state, run.audit_head, run.audit_count):
             yield f"The trail of {name} does not end where the run does."
-        if len(books.tenures[ledger]) != run.fence:
+        if books.first_fence(run) + len(books.tenures[ledger]) != run.fence:
             yield f"{name} was claimed {run.fence} times, which its trail does not show."
         deeds = [e for e in events if e.by_person and e.kind not in ("started", "state")]
-        if len(deeds) < log.accepted[name]:
-            yield f"People acted {log.accepted[name]} times on {name}; its trail has {len(deeds)}."
+        if len(deeds) < (accepted := log.accepted[str(run.id)]):
+            yield f"People acted {accepted} times on {name}; its trail has {len(deeds)}."
 
 
 def _hash(previous: str, event: Any) -> str:

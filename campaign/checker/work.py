@@ -13,7 +13,7 @@ def steps_are_kept(books: Books, log: Log) -> Iterator[str]:
     for read in log.reads:
         reads[read.what].append(read)
     kept: dict[str, int] = {}
-    for step in (row for row in books.checkpoints if row.kind == "step"):
+    for step in (row for row in books.checkpoints if row.path.endswith(("Read", "File"))):
         (what,) = json.loads(step.arguments)
         if what in kept:
             yield f"The step {what} was recorded twice."
@@ -23,7 +23,9 @@ def steps_are_kept(books: Books, log: Log) -> Iterator[str]:
         # An earlier pass may still run it, if its worker was frozen. No later one may.
         if sum(read.fence >= step.fence for read in reads[what]) > 1:
             yield f"The step {what} was done again after it had been recorded."
-    yield from (f"The step {what} was never recorded." for what in reads.keys() - kept.keys())
+    for what in reads.keys() - kept.keys():
+        if books.last_runs[what.partition("/")[0]].state != "failed_closed":
+            yield f"The step {what} was never recorded."
     for request in log.requests:
         if kept.get(request.what, request.value) != request.value:
             yield f"{request.what} was sent with a step's result that is not the recorded one."
@@ -32,7 +34,8 @@ def steps_are_kept(books: Books, log: Log) -> Iterator[str]:
 def batches_add_up(books: Books, log: Log) -> Iterator[str]:
     wrong = books.rows(
         "SELECT ledger_id FROM runsconsole_batch b WHERE completed <> (SELECT count(*) "
-        "FROM runsconsole_item i WHERE i.ledger_id = b.ledger_id AND i.state = 'completed')"
+        "FROM runsconsole_item i "
+        "WHERE i.ledger_id = b.ledger_id AND i.batch = b.path AND i.state = 'completed')"
     )
     yield from (f"{books.name(row)} miscounts its completed items." for row in wrong)
 
@@ -58,7 +61,7 @@ def assumptions_are_checked(books: Books, log: Log) -> Iterator[str]:
             continue
         run = books.runs[books.effects[request.key].ledger_id]
         tenure = books.tenure_at(run.ledger_id, attempt["started"])
-        if run.workflow == "letters" or tenure is None:
+        if run.workflow not in ("batch", "payout") or request.kind == "undo" or tenure is None:
             continue
         before = [p for p in probes[run.start_key, tenure.fence] if p.at <= attempt["started"]]
         if not before:

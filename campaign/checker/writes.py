@@ -1,25 +1,11 @@
-"""Rules on what reached the receiver. Each yields its breaches."""
+"""Rules that hold the receiver's requests against the ledger. Each yields its breaches."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
 from campaign.checker.books import Books
-from campaign.checker.log import Log, Request
-from campaign.terms import writes_due
-
-
-def none_twice(books: Books, log: Log) -> Iterator[str]:
-    landed = defaultdict[str, list[Request]](list)
-    for request in log.requests:
-        if request.landed:
-            landed[request.what].append(request)
-    for what, requests in landed.items():
-        given = {books.attempt(each.key, each.attempt).get("approval") for each in requests}
-        approvals = [books.approvals[each] for each in given if each in books.approvals]
-        repeats = sum(a.action == "repeat_effect" and bool(a.decided_by_id) for a in approvals)
-        if len(requests) > 1 + repeats:
-            yield f"{what} was written {len(requests)} times, with {repeats} approved repeats."
+from campaign.checker.log import Log
 
 
 def each_has_its_intent(books: Books, log: Log) -> Iterator[str]:
@@ -33,12 +19,8 @@ def each_has_its_intent(books: Books, log: Log) -> Iterator[str]:
         seen.add((request.key, request.attempt))
 
 
-def none_lost(books: Books, log: Log) -> Iterator[str]:
-    due = {what for order in log.orders for what in writes_due(*order)}
-    landed = {request.key: request.what for request in log.requests if request.landed}
-    made = set(landed.values())
-    yield from (f"{what} never reached the receiver." for what in sorted(due - made))
-    yield from (f"{what} was written, but nobody asked for it." for what in sorted(made - due))
+def the_ledger_is_true(books: Books, log: Log) -> Iterator[str]:
+    landed = {request.key for request in log.landings}
     for key, effect in books.effects.items():
         if (effect.state == "happened") != (key in landed):
             yield f"{books.name(effect)} {effect.path} is {effect.state}; the receiver disagrees."

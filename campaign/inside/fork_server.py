@@ -7,16 +7,20 @@ import os
 import signal
 import sys
 import traceback
+from pathlib import Path
 from typing import Any
 
 import django
 from django.core.management import call_command
 from django.db import connection
 
+from campaign.terms import LEASE
+
 _LOADED_LATE = (
     *(
         "runs.worker.entry_point",
         "runsconsole.consumer",
+        "campaign.inside.agent",
         "campaign.inside.people",
         "campaign.inside.worker",
     ),
@@ -52,7 +56,8 @@ def _live(role: str, **settings: Any) -> None:
         os.setsid()  # Like a worker that was started by itself.
         os.dup2(2, 1)
         if role != "nothing":
-            _connect(*(settings.pop(name) for name in ("database", "port", "broker", "receiver")))
+            _install(settings.pop("release"))
+            _connect(*(settings.pop(name) for name in ("environment", "broker", "receiver")))
             importlib.import_module(f"campaign.inside.{role}").main(**settings)
     except BaseException:
         traceback.print_exc()
@@ -60,11 +65,26 @@ def _live(role: str, **settings: Any) -> None:
         os._exit(1)
 
 
-def _connect(database: str, port: int, broker: int, receiver: int) -> None:
+def _install(release: int) -> None:
+    """As in a new container: an empty data folder, and a copy of one release's workflows."""
+    folder = Path(os.environ["RUNSCONSOLE_HOME"], str(os.getpid()))
+    folder.mkdir()
+    source = Path(__file__).with_name("workflows.py").read_text()
+    code = source.replace("\nRELEASE = 0\n", f"\nRELEASE = {release}\n")
+    (folder / "deployed.py").write_text(code)
+    sys.path.insert(0, str(folder))
+    os.environ.update(RUNSCONSOLE_HOME=str(folder / "data"), RUNSCONSOLE_WORKFLOWS="deployed")
+
+
+def _connect(environment: dict[str, str], broker: int, receiver: int) -> None:
     from campaign.inside import line
     from runsconsole.celery import app
+    from runsconsole.settings.database import postgres_settings
 
-    connection.settings_dict.update(NAME=database, PORT=port)
+    # Only now: the lease also limits a pause within a transaction, such as a migration's.
+    os.environ.update(environment, RUNSCONSOLE_LEASE_SECONDS=str(LEASE))
+    del connection.settings_dict["OWN_SESSIONS"]  # Behind a pooler, nothing replaces it.
+    connection.settings_dict.update(postgres_settings(environment["DATABASE_URL"]))
     app.conf.broker_url = f"redis://127.0.0.1:{broker}/0"
     line.World.port = receiver
 

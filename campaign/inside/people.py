@@ -12,24 +12,28 @@ from django.contrib.auth import get_user_model
 from django.db import connection
 
 from approvals.roles import grant
-from campaign.inside.desk import OUTAGES, Desk
-from campaign.inside.line import ask
+from campaign.inside import sabotage
+from campaign.inside.desk import OUTAGES, Desk, tell
+from campaign.inside.inbox import Operator
 from runs.models import Run
+from runs.registry import catalog
 from runs.starting import start
 
 LONGEST_SHIFT = 3600
-PAUSE = 0.25
+PAUSE = 0.4
 
 
-def main(seed: int, open_runs: dict[str, int], wait: bool) -> None:
+def main(seed: int, open_runs: dict[str, int], wait: bool, without: str) -> None:
+    catalog.load()
+    sabotage.take_out(without)
     operators, reviewers = _staff("operator"), _staff("reviewer")
-    desks = [Desk(random.Random(f"{seed}/{n}"), operators, reviewers) for n in range(3)]
+    desks = [Desk(random.Random(f"{seed}/{n}"), operators, reviewers) for n in range(4)]
     clerk = _Clerk(open_runs, operators[0])
 
     def unless_waiting(job: Callable[[], None]) -> Callable[[], None]:
-        return lambda: job() if not wait or ask("calm", timeout=60) else None
+        return lambda: job() if not wait or tell("calm") else None
 
-    for job in (desks[0].recover, desks[1].review, desks[2].meddle):
+    for job in (Operator(desks[0]).work, desks[1].let_runs_go_on, desks[2].review, desks[3].meddle):
         threading.Thread(target=_shift, args=[unless_waiting(job)], daemon=True).start()
     _shift(clerk.start_runs)
 
@@ -50,7 +54,7 @@ def _shift(job: Callable[[], None]) -> None:
             connection.close()
         except Exception:
             traceback.print_exc()
-            ask("did", "met an error", "", timeout=60)
+            tell("did", "met an error", "")
         time.sleep(PAUSE)
 
 
@@ -61,13 +65,15 @@ class _Clerk:
 
     def start_runs(self) -> None:
         self._start()  # The database may have failed during the last one.
-        going = Counter(Run.objects.filter(ended_at=None).values_list("workflow", flat=True))
+        names = Run.objects.filter(ended_at=None).values_list("workflow", flat=True)
+        going = Counter(name.split()[0] for name in names)
         for workflow in (Counter(self.wanted) - going).elements():
-            self.order = ask("order", workflow, timeout=60)
+            self.order = tell("order", workflow)
             self._start()
 
     def _start(self) -> None:
         if self.order:
-            workflow, name, count = self.order
-            start(workflow, {"name": name, "count": count}, key=name, user=self.user)
+            workflow, name, number = self.order
+            workflow = f"survey {number}" if workflow == "survey" else workflow
+            start(workflow, {"name": name, "number": number}, key=name, user=self.user)
             self.order = None

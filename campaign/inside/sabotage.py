@@ -4,10 +4,13 @@ from typing import Any
 
 from approvals.models import Approval
 from ledger.common import clock
-from runs.engine import lease, statements
-from runs.engine.calls import approval_gate
-from runs.engine.calls.effect import lookup, outcome, permission
+from runs.engine import lease, statements, successors
+from runs.engine.calls import approval_gate, undoing
+from runs.engine.calls.effect import lookup, outcome, permission, resend_rules
+from runs.engine.calls.effect.write import Write
+from runs.engine.rules import closing, match, orphans, twins
 from runs.engine.writer import Writer
+from runs.system import kill_timer
 
 
 def _fencing() -> None:
@@ -56,9 +59,64 @@ def _single_use() -> None:
     _replace(approval_gate, "take", lambda *_: True)
 
 
+def _proof_of_death() -> None:
+    """A worker that has fallen silent is taken for dead."""
+    quiet_at = resend_rules.quiet_at
+    _replace(resend_rules, "quiet_at", lambda *facts: (quiet_at(*facts)[0], True))
+
+
+def _kill_timer() -> None:
+    """A worker promises that its timer will end it, and sets none."""
+    _replace(kill_timer, "_create", lambda: lambda at: None)
+
+
+def _once() -> None:
+    """No write takes its name."""
+    _replace(Write, "is_named", False)
+
+
+def _match() -> None:
+    """The write in a call's place answers it, whatever its arguments were."""
+    _replace(match, "misfit", lambda *_: None)
+
+
+def _orphans_and_twins() -> None:
+    """A write in a new place is a new write. Either of the two rules would stop a renamed one."""
+    _replace(orphans, "check", lambda write: None)
+    _replace(twins, "check", lambda write: None)
+
+
+def _closing() -> None:
+    """Finished items are not held against the code that ends the run."""
+    _replace(closing, "check_finished_work", lambda root: None)
+
+
+def _undo_once() -> None:
+    """A pass does not find the undos that earlier passes have begun."""
+    call = undoing.Call
+
+    def of_this_pass(scope: Any, path: str, name: str, kind: str, *rest: Any) -> Any:
+        is_undo = path.startswith("~undo/") and kind == "effect"
+        return call(scope, path + f"/{scope.execution.run.fence}" * is_undo, name, kind, *rest)
+
+    _replace(undoing, "Call", of_this_pass)
+
+
+def _child_undo() -> None:
+    """A saga or a rollback passes its children by."""
+    _replace(undoing, "_undo_child", lambda scope, child: None)
+
+
+def _inheritance() -> None:
+    """A restart begins with an empty ledger."""
+    _replace(successors, "_copy", lambda *_, **__: None)
+
+
 def _replace(owner: object, name: str, stand_in: object) -> None:
     getattr(owner, name)  # After a rename this fails, where setting it would change nothing.
     setattr(owner, name, stand_in)
 
 
-TAKE_OUT = {"fencing": _fencing, "lookup": _lookup, "intent": _intent, "single-use": _single_use}
+def take_out(safeguard: str) -> None:
+    if safeguard:
+        globals()[f"_{safeguard.replace('-', '_')}"]()

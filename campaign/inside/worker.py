@@ -16,8 +16,7 @@ _WITH_APPROVAL = {"before_intent": Window.BEFORE_USE, "after_intent": Window.AFT
 
 
 def main(without: str) -> None:
-    if without:
-        sabotage.TAKE_OUT[without]()
+    sabotage.take_out(without)
     Pass.watchers.append(_watch)
     entry_point.serve(CONCURRENCY)
 
