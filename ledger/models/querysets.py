@@ -60,9 +60,6 @@ class EntryQuerySet(models.QuerySet[M]):
     def with_ids(self, values: Iterable[Any]) -> Self:
         return self.filter(pk__in=values)
 
-    def newer_than(self, pk: int) -> Self:
-        return self.filter(pk__gt=pk)
-
     def id_range(self) -> tuple[int, int]:
         found = self.aggregate(low=models.Min("pk", default=0), high=models.Max("pk", default=0))
         return found["low"], found["high"]

@@ -91,7 +91,7 @@ def set_active(user: Any, *, active: bool, by: Any) -> None:
 def check_may_set_password(user: Any, *, by: Any) -> None:
     require_manager(by, "set a password")
     admins.require_over(by, user, "set a password")
-    grants.check_is_local(user)  # or a password would be a way round the provider's rules
+    grants.check_is_local(user)  # A password would get round the provider's rules.
 
 
 @sensitive_variables()

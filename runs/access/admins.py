@@ -25,7 +25,7 @@ def require_of_all(by: Any, to: str) -> None:
 
 
 def require_over(by: Any, user: Any, to: str) -> None:
-    """For what could lock a person out, or let someone else in under their name."""
+    """Refuse unless `by` may do what could lock `user` out, or let another in as them."""
     require_of_all(by, to)
     if by.pk == user.pk:
         raise NotAllowed(f"Nobody may {to} for themselves here. Another admin can.")
@@ -59,7 +59,7 @@ def keeping_an_admin() -> Iterator[None]:
 
 
 def _admins() -> tuple[bool, bool]:
-    """Whether there is an active one, and whether there is one who can log in."""
+    """Whether some admin of every workflow is active, and whether one can log in."""
     grants = RoleGrant.objects.filter(role=Role.ADMIN, workflow="")
     active = [user for user in holding(grants, superusers=True) if user.is_active]
     return bool(active), any(map(_can_log_in, active))

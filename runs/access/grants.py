@@ -1,4 +1,4 @@
-"""Gives and takes roles. A `by` of None is the host's own shell."""
+"""Gives and takes roles. `by` is the admin who acts, or None for a command in the shell."""
 
 import difflib
 from collections.abc import Collection
@@ -44,10 +44,10 @@ def check_is_local(user: Any) -> None:
 
 
 def give(user: Any, given: Collection[str], workflows: Collection[str] = (), *, by: Any) -> None:
-    """For the named workflows or, with none, for all."""
+    """Give the roles for the named workflows or, if none is named, for all."""
     for workflow in workflows or [""]:
         _require(by, workflow)
-    if by is None or admins.is_admin_of_all(by):  # Any other can name only their own.
+    if by is None or admins.is_admin_of_all(by):  # Other admins can name only theirs.
         check_workflows(workflows)
     check_is_local(user)
     with transactions.atomic(), acting_as(by):

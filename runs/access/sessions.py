@@ -1,7 +1,7 @@
-"""What a login still owes of its second factor.
+"""Whether a login has passed its second factor.
 
-The pages ask, and not a login form, so it holds for every way of logging in: ours, the admin's, a
-sign-on provider's and a host project's.
+Each page checks that, so it holds for every way of logging in: our form, the admin's, a sign-on
+provider's and a host project's.
 """
 
 from enum import Enum, auto
@@ -21,7 +21,7 @@ from runs.access import totp
 _PASSED, _OFFERED = "runsconsole_second_factor", "runsconsole_offered_secret"
 
 
-class Standing(Enum):
+class FactorState(Enum):
     NOT_NEEDED = auto()
     PASSED = auto()
     OWES_CODE = auto()
@@ -29,28 +29,33 @@ class Standing(Enum):
     LOGGED_OUT = auto()
 
 
-_PAGES = {Standing.OWES_CODE: "runsconsole:code", Standing.OWES_SETUP: "runsconsole:second_factor"}
+_PAGES = {
+    FactorState.OWES_CODE: "runsconsole:code",
+    FactorState.OWES_SETUP: "runsconsole:second_factor",
+}
 
 
-def check(request: HttpRequest, grants: set[tuple[str, str]]) -> Standing:
-    """A login that passed a factor which is gone is ended: it may be on the phone that was lost."""
+def check(request: HttpRequest, grants: set[tuple[str, str]]) -> FactorState:
+    """Also ends a login whose factor has been removed, as it may be on the phone that was lost."""
     factor, passed = totp.factor_of(request.user), request.session.get(_PASSED)
     if passed and not (factor and passed == str(factor.pk)):
         auth.logout(request)
-        return Standing.LOGGED_OUT
+        return FactorState.LOGGED_OUT
     if factor:
-        return Standing.PASSED if passed else Standing.OWES_CODE
-    return Standing.OWES_SETUP if second_factor.is_required_of(grants) else Standing.NOT_NEEDED
+        return FactorState.PASSED if passed else FactorState.OWES_CODE
+    return (
+        FactorState.OWES_SETUP if second_factor.is_required_of(grants) else FactorState.NOT_NEEDED
+    )
 
 
-def page_for(standing: Standing, back: str) -> str:
-    """The address at which to give what is owed; empty if nothing is."""
-    page = _PAGES.get(standing)
+def page_for(factor_state: FactorState, back: str) -> str:
+    """The page that asks for a code, or for a factor to be set up. Empty if neither is needed."""
+    page = _PAGES.get(factor_state)
     return f"{reverse(page)}?{urlencode({'next': back})}" if page else ""
 
 
 def note_passed(request: HttpRequest, factor: SecondFactor) -> None:
-    """As at a login, whoever knew the session's key before gains nothing by it."""
+    """The session gets a new key, so that a key which was stolen earlier does not pass too."""
     request.session.cycle_key()
     rotate_token(request)
     request.session[_PASSED] = str(factor.pk)
@@ -63,7 +68,7 @@ def note_removed(request: HttpRequest) -> None:
 
 @sensitive_variables()
 def offered_secret(request: HttpRequest) -> str:
-    """The same until it is taken up, so that a reload does not void a QR code that was scanned."""
+    """The secret of a new factor. It is kept, so that a reload does not void a scanned QR code."""
     try:
         return encryption.unseal(request.session[_OFFERED])
     except (KeyError, encryption.Unopenable):

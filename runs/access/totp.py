@@ -76,7 +76,7 @@ def verify(user: Any, code: str) -> SecondFactor:
 
 @contextmanager
 def vouching(user: Any, code: str) -> Iterator[None]:
-    """For a decision that has no login behind it: from the API, a command or a program."""
+    """Check the code given with a decision by the API, a command or the client."""
     if not code:
         yield
         return
@@ -98,7 +98,7 @@ def remove(user: Any, code: str, *, grants: set[tuple[str, str]]) -> None:
 
 @transactions.atomic()
 def reset(user: Any, *, by: Any) -> None:
-    """For someone who has lost theirs. A `by` of None is the host's own shell."""
+    """Remove a factor that was lost. `by` is an admin, or None for a command in the shell."""
     if by is not None:
         admins.require_over(by, user, "reset a second factor")
     if not SecondFactor.objects.filter(user=user.pk).delete()[0]:
@@ -121,7 +121,7 @@ def set_required(*, required: bool, by: Any) -> None:
 
 @sensitive_variables()
 def encrypt_anew() -> None:
-    """Under the current key, so that an earlier one can be dropped."""
+    """Encrypt every secret with the current key, so that an earlier key can be dropped."""
     for pk, stored in SecondFactor.objects.values_list("pk", "secret"):
         with suppress(encryption.Unopenable):
             sealed = encryption.seal(encryption.unseal(stored))
@@ -129,7 +129,7 @@ def encrypt_anew() -> None:
 
 
 def _take(factor: SecondFactor, user: Any, code: str) -> str:
-    """Why the code is not taken; empty if it is."""
+    """Use the code up. Returns why it is refused, or empty text if it is accepted."""
     if factor.locked_until and factor.locked_until > clock.now():
         return _locked(factor.locked_until.timestamp() - clock.seconds())
     try:

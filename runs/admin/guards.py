@@ -26,8 +26,8 @@ def second_factor_detour(request: HttpRequest) -> HttpResponse | None:
     if not request.user.is_authenticated or vars(request).get("runsconsole_factor_checked"):
         return None
     vars(request)["runsconsole_factor_checked"] = True
-    standing = sessions.check(request, roles.grants_of(request.user))
-    address = sessions.page_for(standing, request.get_full_path())
+    factor_state = sessions.check(request, roles.grants_of(request.user))
+    address = sessions.page_for(factor_state, request.get_full_path())
     return HttpResponseRedirect(address) if address else None
 
 

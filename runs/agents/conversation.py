@@ -177,7 +177,7 @@ def _at_work(run: Run, markers: QuerySet[Assumption]) -> Assumption | None:
 
 
 def _text(record: Any) -> str:
-    """Of a goal or an answer. The first release stored the text alone."""
+    """The text of a recorded goal or answer. Stored format 1 has the text alone."""
     return str(record.get("text", "") if isinstance(record, dict) else record)
 
 

@@ -72,7 +72,7 @@ def turn(row: dict[str, Any]) -> Turn:
 
 
 def _turn_of_format_1(row: dict[str, Any], record: dict[str, Any]) -> Turn:
-    """The first release stored Pydantic AI's response alone."""
+    """Stored format 1 has Pydantic AI's response alone."""
     parts = record["response"]["parts"]
     texts = [part["content"] for part in parts if part["part_kind"] == "text"]
     calls = [part for part in parts if part["part_kind"] == "tool-call"]

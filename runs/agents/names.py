@@ -37,7 +37,7 @@ class Names:
         return f"Tool {tool} ({self.agent})"
 
     def result(self, tool: str) -> str:
-        """Of a tool that ran another agent."""
+        """The step that records what a tool returned, if that tool ran another agent."""
         return f"Result of {tool} ({self.agent})"
 
     def node(self, node: str) -> str:

@@ -49,7 +49,7 @@ class Speech:
         self._first: StreamEvent | None = None
 
     def add(self, text: str) -> bool:
-        """Whether it is the first text since the last flush."""
+        """Returns whether this is the first text since the last flush."""
         with self._lock:
             self._new.append(text)
             return len(self._new) == 1
@@ -114,7 +114,7 @@ def _close(first: StreamEvent, kind: str) -> None:
 
 
 def _events(run: Run) -> QuerySet[StreamEvent]:
-    """With those of its earlier turns, if it has continued as new."""
+    """A run's events, with those of its earlier turns."""
     mine = Q(run__chain=run.chain) if run.chain else Q(run=run)
     return StreamEvent.objects.filter(mine).order_by("pk")
 

@@ -9,8 +9,8 @@ from django.db.models import Count, Max, Min, Q, QuerySet, Sum
 
 from approvals import roles
 from ledger.common.text import counted
-from runs.bulk import offers, standing
-from runs.bulk.standing import Standing
+from runs.bulk import entry_status, offers
+from runs.bulk.entry_status import EntryStatus
 from runs.models import Bulk, BulkEntry
 
 State = BulkEntry.State
@@ -27,9 +27,9 @@ class Tally:
     sizes: dict[str, int] = field(default_factory=dict)
     """How many runs, items or single actions are in each state."""
     ended_at: datetime | None = None
-    now: Counter[Standing] = field(default_factory=Counter)
+    now: Counter[EntryStatus] = field(default_factory=Counter)
     """How those stand now whose action was taken."""
-    behind: dict[int, Counter[Standing]] = field(default_factory=dict)
+    behind: dict[int, Counter[EntryStatus]] = field(default_factory=dict)
     """The same by entry, without those that are surely done."""
 
     def of(self, *states: str) -> int:
@@ -45,20 +45,22 @@ class Tally:
 
     @property
     def done(self) -> int:
-        return self.now[Standing.DONE]
+        return self.now[EntryStatus.DONE]
 
     @property
     def under_way(self) -> int:
-        return self.now[Standing.UNDER_WAY]
+        return self.now[EntryStatus.UNDER_WAY]
 
     @property
     def for_reviewer(self) -> int:
-        return self.of(State.ASKED) + self.now[Standing.FOR_REVIEWER]
+        return self.of(State.ASKED) + self.now[EntryStatus.FOR_REVIEWER]
 
     @property
     def troubled(self) -> int:
         return (
-            self.of(State.REFUSED) + self.now[Standing.STOPPED] + self.now[Standing.FAILED_CLOSED]
+            self.of(State.REFUSED)
+            + self.now[EntryStatus.STOPPED]
+            + self.now[EntryStatus.FAILED_CLOSED]
         )
 
     @property
@@ -74,9 +76,9 @@ class Tally:
         return "asked" if self.of(State.ASKED) else "finished"
 
     def __str__(self) -> str:
-        counts: list[tuple[State | Standing, int]] = []
+        counts: list[tuple[State | EntryStatus, int]] = []
         for state in State:
-            taken = [(each, self.now[each]) for each in Standing]
+            taken = [(each, self.now[each]) for each in EntryStatus]
             counts += taken if state == State.DONE else [(state, self.of(state))]
         parts = [f"{n:,} {state.label.lower()}" for state, n in counts if n]
         return ", ".join(parts) or counted(0, self.bulk.noun)
@@ -101,11 +103,11 @@ def tallies(user: Any, bulks: list[Bulk]) -> list[Tally]:
         tally.sizes[state] = size
         tally.ended_at = max(filter(None, (tally.ended_at, ended_at)), default=None)
     taken = any(tally.of(State.DONE) for tally in found.values())
-    for entry, parts in standing.not_through(entries) if taken else ():
+    for entry, parts in entry_status.not_through(entries) if taken else ():
         found[entry.bulk_id].behind[entry.pk] = parts
         found[entry.bulk_id].now.update(parts)
     for tally in found.values():
-        tally.now[Standing.DONE] += max(tally.of(State.DONE) - tally.now.total(), 0)
+        tally.now[EntryStatus.DONE] += max(tally.of(State.DONE) - tally.now.total(), 0)
     return list(found.values())
 
 

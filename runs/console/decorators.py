@@ -21,7 +21,7 @@ from approvals import second_factor
 from approvals.models import Role
 from ledger.errors import Refused
 from runs.access import sessions
-from runs.access.sessions import Standing
+from runs.access.sessions import FactorState
 from runs.console.errors import disk_full, refusal
 from runs.console.headers import protect
 from runs.console.logins import way_back
@@ -36,18 +36,18 @@ class PageRequest(HttpRequest):
 
     visitor: Visitor
     htmx: HtmxDetails
-    standing: Standing
+    factor_state: FactorState
 
 
 def page(
     role: str | None = Role.VIEWER,
     methods: tuple[str, ...] = ("GET",),
     *,
-    settles: Standing | None = None,
+    settles: FactorState | None = None,
 ) -> Callable[[View], View]:
     """Require a login, its second factor and the role for some workflow. Show refusals as pages.
 
-    `settles` is for the page at which a login gives what it owes of its second factor.
+    A login whose factor is in the state `settles` may open the page, since it ends that state.
     """
 
     def decorate(view: View) -> View:
@@ -63,11 +63,11 @@ def page(
                 visitor = Visitor(request.user)
                 if detour := _detour(request, visitor, settles):
                     return protect(detour)
-                if request.standing != settles:  # Until then, the page has no navigation.
+                if request.factor_state != settles:  # Until then, the page has no navigation.
                     request.visitor = visitor
                 if role:
                     visitor.require(role)
-                passed = request.standing == Standing.PASSED
+                passed = request.factor_state == FactorState.PASSED
                 with second_factor.shown_by(request.user) if passed else nullcontext():
                     return protect(checked(request, *args, **kwargs))
             except (Refused, Http404) as error:
@@ -85,14 +85,14 @@ def page(
 
 
 def _detour(
-    request: PageRequest, visitor: Visitor, settles: Standing | None
+    request: PageRequest, visitor: Visitor, settles: FactorState | None
 ) -> HttpResponse | None:
-    """The way to what the login still owes, if it owes anything."""
-    request.standing = sessions.check(request, visitor.grants)
-    if request.standing == Standing.LOGGED_OUT:
+    """A redirect to the second factor's page, unless the login has passed it or needs none."""
+    request.factor_state = sessions.check(request, visitor.grants)
+    if request.factor_state == FactorState.LOGGED_OUT:
         return _to_login(request)
-    address = sessions.page_for(request.standing, way_back(request))
-    if not address or request.standing == settles:
+    address = sessions.page_for(request.factor_state, way_back(request))
+    if not address or request.factor_state == settles:
         return None
     return HttpResponseClientRedirect(address) if request.htmx else HttpResponseRedirect(address)
 

@@ -28,6 +28,6 @@ def way_back(request: HttpRequest) -> str:
 
 
 def mark(request: HttpRequest) -> str:
-    """Differs from one login to the next, since each gets a new CSRF secret; see drafts.js."""
+    """A token for this login, by which drafts.js tells that a new one has begun."""
     get_token(request)
     return salted_hmac(__name__, request.META["CSRF_COOKIE"], algorithm="sha256").hexdigest()[:16]

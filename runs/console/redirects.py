@@ -46,7 +46,7 @@ def action_url(run: Run, name: str, step: str = "", item: str = "", *, cause: st
 
 
 def say_once(request: PageRequest, text: str) -> None:
-    """After a double click, the first request's message is still waiting to be shown."""
+    """Show a message of success, unless a double click has queued the same one already."""
     storage: Any = messages.get_messages(request)
     waiting = [str(message) for message in storage]
     storage.used = False

@@ -32,8 +32,8 @@ class Caveat:
 
 
 @dataclass(frozen=True)
-class Standing:
-    """How one artifact stands, with the gravest caveat first."""
+class ArtifactCaveats:
+    """The caveats of one artifact, the gravest first."""
 
     caveats: list[Caveat]
 
@@ -65,7 +65,7 @@ class Caveats:
             later.append(Caveat("Cancelling", text))
         return [*self._replaced, *later, *self._frozen, *self._left_out_of_run]
 
-    def of(self, artifact: Artifact) -> Standing:
+    def of(self, artifact: Artifact) -> ArtifactCaveats:
         found = [DISCARDED] if artifact.fate == Artifact.Fate.DISCARDED else []
         found += self._replaced
         found += [SUPERSEDED] if artifact.fate == Artifact.Fate.SUPERSEDED else []
@@ -76,7 +76,7 @@ class Caveats:
             found += self._frozen
         if artifact.kind == Artifact.Kind.DELIVERABLE:
             found += self._left_out(artifact.scope) if artifact.scope else self._left_out_of_run
-        return Standing([*found, MARKED_PARTIAL] if artifact.partial else found)
+        return ArtifactCaveats([*found, MARKED_PARTIAL] if artifact.partial else found)
 
     @cached_property
     def is_restarted(self) -> bool:

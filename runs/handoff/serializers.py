@@ -21,7 +21,7 @@ from ledger.models import (
 from runs import descriptions
 from runs.engine.calls.effect.write import named_arguments
 from runs.handoff import schema
-from runs.handoff.caveats import Standing
+from runs.handoff.caveats import ArtifactCaveats
 from runs.handoff.schema import LISTED
 from runs.models import Run
 from runs.recovery.options import Option
@@ -165,7 +165,7 @@ def assumption(row: Assumption) -> schema.AssumptionView:
     }
 
 
-def artifact(row: Artifact, standing: Standing) -> schema.ArtifactView:
+def artifact(row: Artifact, standing: ArtifactCaveats) -> schema.ArtifactView:
     return {
         "id": row.pk,
         "name": row.name,

@@ -91,7 +91,7 @@ class Live:
         await asyncio.wrap_future(self.call.hand_over(self.speech.drop))
 
     async def directions(self, heard: int) -> "list[Direction]":
-        """Those that came after the one with this id."""
+        """The directions that came after the one whose id is `heard`."""
         from runs.agents import calls
 
         job = self.call.hand_over(lambda: calls.directions_since(self._run, heard))

@@ -64,7 +64,7 @@ RULES = (
 
 
 def rule_for(errors: Iterable[BaseException], *, trust_errors: bool) -> Rule | None:
-    """For an error with all of its causes. None if no MCP call is among them."""
+    """The row that fits an error and its causes. None if none of them is from an MCP call."""
     rules, error_result = [], False
     for error in errors:
         # By name, so that the MCP libraries need not be installed.

@@ -122,7 +122,7 @@ class ModelCalls:
         return dict(record)
 
     async def note(self, record: dict[str, Any]) -> None:
-        """For a model that was called inside another call: show it, and count its tokens."""
+        """Record and count a model call that was made inside another call."""
         session = self._session
         await session.step(session.names.model_call, lambda _: record, session.task.digest)
         await self._count(record)

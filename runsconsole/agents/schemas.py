@@ -28,7 +28,10 @@ def signature(schema: dict[str, Any]) -> str:
 
 
 def misfit(schema: dict[str, Any], arguments: dict[str, Any]) -> str:
-    """Asked before a call to an MCP server, whose own complaint would prove nothing."""
+    """Why the arguments do not fit, or empty text.
+
+    It is checked before an MCP call, as an error from the server would leave the write in doubt.
+    """
     kind = validator_for(schema, default=Draft202012Validator)
     try:
         kind.check_schema(schema)
@@ -48,7 +51,7 @@ def _type(schema: Any) -> str:
 
 
 def _bare(schema: Any) -> Any:
-    """Without its prose: a reworded docstring should not stop every run in flight."""
+    """A schema without its prose, so that a reworded docstring stops no open run."""
     if isinstance(schema, list):
         return [_bare(each) for each in schema]
     if not isinstance(schema, dict):

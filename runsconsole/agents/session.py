@@ -82,7 +82,7 @@ class Session:
         start = self.run.resting_on().step(self.names.goal, begin, self.task.digest)
         if isinstance(start, dict):
             self.id, self.started = UUID(start["id"]), datetime.fromisoformat(start["at"])
-        else:  # The first release recorded the text alone.
+        else:  # Stored format 1 has the text alone.
             self.id = uuid5(UUID(self.run.id), self.task.digest)
             self.started = calls.created_at(self.run)
         conversing.set(self)

@@ -56,7 +56,7 @@ class Streaming:
         return await self.instead(plain)
 
     async def instead(self, plain: Callable[[], Awaitable[R]]) -> R:
-        """After a stream that failed. A model that has never streamed is not asked to again."""
+        """Ask plainly after a failed stream. If no stream has ever worked, none is tried again."""
         await live().take_back()
         response = await plain()
         self.is_on &= self.has_worked

@@ -1,4 +1,5 @@
-"""A backup is a folder with the database and the data folder's uploads. Keys stay out of it."""
+"""A backup is a folder with the database, and with the data folder's uploads, which in stored
+format 1 are not in the database. Keys stay out of it."""
 
 import os
 import shutil
@@ -30,7 +31,6 @@ def back_up(target: Path) -> None:
             draft = Path(scratch, "draft")
             draft.mkdir(mode=0o700)
             kind.dump(draft / kind.FILE)
-            # The database has the uploads, but for those that an earlier release kept only here.
             _copy_uploads(conf.home, draft)
             for path in filter(Path.is_file, draft.rglob("*")):
                 with path.open("rb+") as file:

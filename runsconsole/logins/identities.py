@@ -77,7 +77,7 @@ def _sealed(tokens: dict[str, str]) -> str:
 
 
 def _new_account(claims: dict[str, Any]) -> Any:
-    """Never an account that exists: at some providers, people choose their own names."""
+    """An existing name is refused, since at some providers people choose their own names."""
     name = str(claims.get("preferred_username") or claims.get("email") or claims["sub"])
     try:
         check_new_name(name)

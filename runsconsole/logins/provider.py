@@ -69,7 +69,7 @@ def ask_about(subject: str, tokens: dict[str, str]) -> Answer:
 
 
 def lasting(tokens: dict[str, str]) -> dict[str, str]:
-    """Without the ID token, whose claims are true only of the moment when it was made."""
+    """The tokens to keep: not the ID token, whose claims hold only when it is made."""
     return {name: token for name, token in tokens.items() if name != "id_token"}
 
 

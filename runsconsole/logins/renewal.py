@@ -57,7 +57,7 @@ def middleware(get_response: Handler) -> Handler:
 
 
 def renew_unattended() -> None:
-    """For schedules and API tokens, which act while their person is away."""
+    """Renew the roles of people who have schedules or API tokens, which act while they are away."""
     tokens = ApiToken.objects.filter(revoked_at=None).exclude(expires_at__lte=clock.now())
     acting = Q(user__in=tokens.values("user")) | Q(user__in=Schedule.objects.values("run_as"))
     for identity in _due().filter(acting, user__is_active=True):

@@ -53,7 +53,7 @@ def _admit(name: str, address: str) -> None:
         or attempts.filter(name=name).count() > limit * WIDER
         or attempts.filter(address=address).count() > limit * WIDER
     ):
-        mine.delete()  # Knocking on a locked door does not keep it locked.
+        mine.delete()  # A refused attempt does not prolong the lock.
         minutes = counted(math.ceil(window / 60), "minute")
         raise ValidationError(f"Too many failed logins. Try again in {minutes}.", "throttled")
 

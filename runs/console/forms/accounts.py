@@ -80,7 +80,7 @@ class OwnPasswordForm(NewPasswordForm):
         self.request = request
 
     def clean_current(self) -> None:
-        """Through the login's backends, so that guesses here are throttled as they are there."""
+        """Checked by the login's backends, so that guesses here are throttled too."""
         name, password = self.user.get_username(), self.cleaned_data["current"]
         if authenticate(self.request, username=name, password=password) != self.user:
             raise forms.ValidationError("That is not your current password.")

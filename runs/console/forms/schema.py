@@ -100,7 +100,7 @@ class SchemaForm(forms.Form):
         return self._values() if self.is_object else self._values().get(WHOLE)
 
     def json_text(self) -> str | None:
-        """The same as text, or None if the one field was left blank."""
+        """`json()` as text, or None if the form's one field was left blank."""
         if self.fields and not self.is_object and not self._values():
             return None
         return json.dumps(plain(self.json()))

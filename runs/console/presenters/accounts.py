@@ -31,7 +31,7 @@ class Account:
 
 
 def described(users: Sequence[Any], workflows: set[str] | None = None) -> list[Account]:
-    """With their roles for these workflows; `None` stands for all."""
+    """The accounts, with their roles for these workflows. `None` stands for all workflows."""
     ids, required = [user.pk for user in users], second_factor.is_required()
     held = RoleGrant.objects.filter(user__in=ids).order_by("role", "workflow")
     grants = list(roles.within(held, workflows))

@@ -9,7 +9,7 @@ from django.core.paginator import Page, Paginator
 from django.db.models import Case, When
 
 from ledger.models import Artifact
-from runs.handoff.caveats import Standing
+from runs.handoff.caveats import ArtifactCaveats
 from runs.models import Run
 
 LISTED, PREVIEW_BYTES = 12, 100_000
@@ -30,7 +30,7 @@ def current(run: Run, page: str | None) -> "Page[Artifact]":
     return Paginator(rows.defer("content").order_by(kinds, "-pk"), LISTED).get_page(page)
 
 
-def file_of(artifact: Artifact, standing: Standing, *, exact: bool) -> tuple[bytes, str]:
+def file_of(artifact: Artifact, standing: ArtifactCaveats, *, exact: bool) -> tuple[bytes, str]:
     """The content and name of a download. A file travels without its page, so it has the caveats.
 
     Its name begins with the gravest. Prose also gets them as its first lines, unless `exact`;

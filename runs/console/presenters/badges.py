@@ -36,7 +36,7 @@ class Badge(NamedTuple):
 
 
 def counted(rows: Iterable[tuple[str, str, str, int]]) -> Counter[Badge]:
-    """Of runs that were counted by state, ending and next action."""
+    """How many runs have each badge, from counts by state, ending and next action."""
     found: Counter[Badge] = Counter()
     for state, ending, next_action, count in rows:
         word = in_words(state, ending, next_action)
@@ -45,7 +45,7 @@ def counted(rows: Iterable[tuple[str, str, str, int]]) -> Counter[Badge]:
 
 
 def shown_state(run: Run, workers: Collection[str]) -> Badge:
-    """Given the living workers. A run shows as pausing until its worker reaches a checkpoint."""
+    """`workers` are those alive. A run shows as pausing until it reaches a checkpoint."""
     if run.state == State.RUNNING:
         if run.stalled or run.worker not in workers:
             return Badge("stalled", "Stalled", "warn")

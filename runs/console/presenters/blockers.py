@@ -107,7 +107,7 @@ def remedies_of(found: list[Group]) -> list[str]:
 
 
 def not_yet_said(rejections: First, found: list[Group]) -> First:
-    """Without those whose reason a blocker on the page gives."""
+    """The rejections whose reason no blocker on the page gives already."""
     said = [f"{row.blocker.message} {row.blocker.note}" for group in found for row in group.rows]
     rows = [r for r in rejections.rows if not any(policy.fate(r) in text for text in said)]
     return First(rows, rejections.has_more)

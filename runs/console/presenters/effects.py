@@ -18,7 +18,7 @@ IN_DOUBT, LATEST, ATTEMPTS = 5, 4, 10
 
 
 def notable(run: Run, *, restarted: bool) -> First:
-    """Those in doubt, and the latest."""
+    """The writes that the run's page lists: those in doubt, and the latest."""
     mine = Effect.objects.of(run).without_earlier_tries()
     limits = {
         Effect.State.UNKNOWN: IN_DOUBT,

@@ -39,7 +39,7 @@ def fields(value: Any) -> Fields:
 
 
 def brief_of(stored: str | None, limit: int = 160) -> str:
-    """On one line. It ends in an ellipsis if it was cut."""
+    """A stored value on one line, with an ellipsis if it was cut."""
     if stored and len(stored) > MAX_READ:
         return TOO_LONG
     value = readable(stored or None)
@@ -85,7 +85,7 @@ def _leaves(name: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
 
 
 def _opened(value: Any) -> Any:
-    """Of an HTTP reply, what the receiver said. Its headers stay in the export."""
+    """For an HTTP result, its body. Any other value is returned as it is."""
     if not (isinstance(value, dict) and value.keys() == _HTTP_RESULT):
         return value
     body = value["text"]

@@ -33,7 +33,7 @@ class Wanted:
 
 
 def of(run: Run, key: str) -> Wanted:
-    """With the result of another write of the same effect, if the run has made one."""
+    """The type to ask for and, as an example, the result of another write of that effect."""
     effect = Effect.objects.of(run).with_key(key).get()
     kind = _kind(effect)
     made = Effect.objects.of(run).happened().filter(label=effect.label, result__isnull=False)

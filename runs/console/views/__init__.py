@@ -1,1 +1,1 @@
-"""Each parses a request, calls one service, and renders."""
+"""The console's views. Each parses a request, calls one service, and renders."""

@@ -82,7 +82,7 @@ def _asked(given: QueryDict, name: str) -> Request:
 
 
 def _address(run: Run, asked: Request) -> str:
-    """Of the page that shows this request. Its form is sent there, so it acts on what it shows."""
+    """The preview's URL. Its form posts there, so that the action is the one that was shown."""
     url = action_url(run, asked.action, asked.step, "".join(asked.items))
     stops = {"cause": asked.cause} | ({} if asked.subject is None else {"subject": asked.subject})
     return f"{url}{'&' if '?' in url else '?'}{urlencode(stops)}" if asked.cause else url

@@ -13,8 +13,8 @@ from approvals.models import Role
 from ledger.common.text import counted
 from ledger.errors import Invalid, NotFound
 from ledger.models import Item
-from runs.bulk import confirmation, offers, queue, receipt, review, selections, standing
-from runs.bulk.standing import Standing
+from runs.bulk import confirmation, entry_status, offers, queue, receipt, review, selections
+from runs.bulk.entry_status import EntryStatus
 from runs.console import redirects
 from runs.console.decorators import PageRequest, page
 from runs.console.presenters import badges
@@ -31,11 +31,11 @@ PER_PAGE = 100
 # A small preview is complete when its page opens. Workers finish a large one.
 PLANNING_SECONDS = 1.5
 _TONES = {
-    Standing.DONE: "good",
-    Standing.UNDER_WAY: "busy",
-    Standing.FOR_REVIEWER: "review",
-    Standing.STOPPED: "warn",
-    Standing.FAILED_CLOSED: "bad",
+    EntryStatus.DONE: "good",
+    EntryStatus.UNDER_WAY: "busy",
+    EntryStatus.FOR_REVIEWER: "review",
+    EntryStatus.STOPPED: "warn",
+    EntryStatus.FAILED_CLOSED: "bad",
 }
 
 
@@ -103,7 +103,7 @@ def _listed(request: PageRequest, tally: receipt.Tally, entries: Any) -> dict[st
 
 def _row(entry: BulkEntry, tally: receipt.Tally) -> dict[str, Any]:
     parts = tally.behind.get(entry.pk, Counter())
-    now = standing.worst(parts) if entry.state == BulkEntry.State.DONE else None
+    now = entry_status.worst(parts) if entry.state == BulkEntry.State.DONE else None
     return {
         "entry": entry,
         "label": offers.LABELS[entry.action],

@@ -12,7 +12,7 @@ from django.views.decorators.debug import sensitive_post_parameters, sensitive_v
 
 from ledger.errors import NotAllowed, Refused
 from runs.access import accounts, sessions, totp
-from runs.access.sessions import Standing
+from runs.access.sessions import FactorState
 from runs.console import logins
 from runs.console.decorators import PageRequest, page
 from runs.console.forms.accounts import CodeForm, OwnPasswordForm, SetUpForm
@@ -44,9 +44,9 @@ def password(request: PageRequest) -> HttpResponse:
 
 
 @sensitive_post_parameters()
-@page(None, _FORM, settles=Standing.OWES_CODE)
+@page(None, _FORM, settles=FactorState.OWES_CODE)
 def code(request: PageRequest) -> HttpResponse:
-    if request.standing != Standing.OWES_CODE:
+    if request.factor_state != FactorState.OWES_CODE:
         return redirect(_next(request, "runsconsole:inbox"))
     form = CodeForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
@@ -61,9 +61,9 @@ def code(request: PageRequest) -> HttpResponse:
 
 @sensitive_post_parameters()
 @sensitive_variables()
-@page(None, _FORM, settles=Standing.OWES_SETUP)
+@page(None, _FORM, settles=FactorState.OWES_SETUP)
 def set_up(request: PageRequest) -> HttpResponse:
-    secret, replacing = sessions.offered_secret(request), request.standing == Standing.PASSED
+    secret, replacing = sessions.offered_secret(request), request.factor_state == FactorState.PASSED
     form = SetUpForm(request.POST if request.method == "POST" else None, replacing=replacing)
     if form.is_valid():
         try:
@@ -79,7 +79,7 @@ def set_up(request: PageRequest) -> HttpResponse:
     context = {
         "form": form,
         "replacing": replacing,
-        "owed": request.standing == Standing.OWES_SETUP,
+        "owed": request.factor_state == FactorState.OWES_SETUP,
         "qr_code": qr_code(totp.setup_uri(request.user, secret)),
         "secret": " ".join(secret[n : n + 4] for n in range(0, len(secret), 4)),
     }
@@ -89,7 +89,7 @@ def set_up(request: PageRequest) -> HttpResponse:
 @sensitive_post_parameters()
 @page(None, _FORM)
 def remove(request: PageRequest) -> HttpResponse:
-    if request.standing != Standing.PASSED:
+    if request.factor_state != FactorState.PASSED:
         return redirect("runsconsole:me")
     form = CodeForm(request.POST if request.method == "POST" else None)
     if form.is_valid():

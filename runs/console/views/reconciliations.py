@@ -94,7 +94,7 @@ def stop(request: PageRequest, reconciliation_id: UUID) -> HttpResponse:
 
 @page(methods=("GET", "POST"))
 def open_differences(request: PageRequest) -> HttpResponse:
-    """Not live, so that it closes just what was ticked."""
+    """The page does not refresh itself, so that its form closes just what was ticked."""
     rows, context = _open(request), dict[str, Any]()
     if key := request.GET.get("key"):
         check_text("key", key)

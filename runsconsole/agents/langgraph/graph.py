@@ -68,7 +68,7 @@ class DurableGraph(Durable):
     async def arun(
         self, run: Context, given: Any, /, config: RunnableConfig | None = None, **options: Any
     ) -> Any:
-        """The same, from another durable agent's async tool."""
+        """As `run`, for an async tool of another durable agent."""
         return await self._from_tool(lambda: self.run(run, given, config, **options))
 
     def _copy_of(self, graph: Graph) -> Graph:

@@ -89,7 +89,7 @@ class Listener(BaseCallbackHandler):
 
 
 def _is_cut_off(about: dict[str, Any]) -> bool:
-    """From any server but OpenAI's, its client takes a stream that just stops for a whole one."""
+    """Whether a stream ended with no finish reason, which OpenAI's client does not report."""
     ended = about.get("finish_reason") or about.get("status")
     return about.get("model_provider") == "openai" and not ended
 

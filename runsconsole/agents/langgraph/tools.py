@@ -197,7 +197,7 @@ def _message(request: ToolCallRequest, record: Any) -> Any:
 
 
 def _answering(stored: Any, call_id: str | None) -> Any:
-    """After a restart or a replay the model has another id for the call that a record answers."""
+    """Put the call's present id into a recorded answer. A restart or a replay changes that id."""
     if isinstance(stored, list):
         return [_answering(each, call_id) for each in stored]
     if not isinstance(stored, dict):
@@ -213,7 +213,7 @@ def _content(value: Any) -> str:
 
 
 def _schema(tool: BaseTool) -> type[BaseModel] | dict[str, Any]:
-    """Of the arguments that the model gives, without those that are injected."""
+    """The schema of the arguments that the model gives, without those that are injected."""
     schema = tool.tool_call_schema
     is_usable = isinstance(schema, dict) or issubclass(schema, BaseModel)
     return schema if is_usable else {"type": "object"}  # type: ignore[return-value]

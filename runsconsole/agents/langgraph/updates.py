@@ -20,7 +20,7 @@ _RANDOM_ID = re.compile("lc_[0-9a-f-]{36}")
 
 
 def values_of(state: Any) -> dict[str, Any]:
-    """By key, whichever way the graph's schema holds them."""
+    """The state as a dict, whether the graph holds it as a mapping, a model or a dataclass."""
     if isinstance(state, Mapping | BaseModel):
         return dict(state)
     if is_dataclass(state):

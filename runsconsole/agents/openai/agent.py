@@ -52,5 +52,5 @@ class DurableAgent(Durable):
         return result
 
     async def arun(self, run: Context, prompt: Prompt, /, **options: Any) -> RunResult:
-        """The same, from another durable agent's async tool."""
+        """As `run`, for an async tool of another durable agent."""
         return await self._from_tool(lambda: self.run(run, prompt, **options))

@@ -141,7 +141,7 @@ class RecordedModel(Model):
 
 
 def _watched(model: Model) -> Model:
-    """From any server but OpenAI's, the SDK takes a chat stream that just stops for a whole one."""
+    """The model, made to fail on a chat stream that just stops. The SDK takes that for whole."""
     if not isinstance(model, OpenAIChatCompletionsModel):
         return model
     fetch: Any = model._fetch_response

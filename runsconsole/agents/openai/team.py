@@ -44,7 +44,7 @@ class Team:
         await self._stack.aclose()
 
     def begin(self, agent: Agent[Any], config: RunConfig) -> tuple[Agent[Any], RunConfig]:
-        """For one run of the SDK: the workflow's own, or that behind `as_tool()`."""
+        """Recorded copies for one run of the SDK: the workflow's, or that behind `as_tool()`."""
         conversation = Conversation(self._session)
         # Calls are numbered in order, which concurrent tools would not keep.
         one = replace(

@@ -131,7 +131,7 @@ class _Tool:
 
 
 def _returned(value: Any) -> Any:
-    """As data; and as the model would have seen it, if the data reads otherwise."""
+    """A tool's result as data, with the text that the model would see if that differs."""
     try:
         data = outcomes.as_json(value)
     except PydanticSerializationError:

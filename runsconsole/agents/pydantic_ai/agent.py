@@ -60,7 +60,7 @@ class DurableAgent(Durable, Generic[Deps, Output]):
     async def arun(
         self, run: Context, prompt: Prompt = None, /, **options: Any
     ) -> AgentRunResult[Output]:
-        """The same, from another durable agent's async tool."""
+        """As `run`, for an async tool of another durable agent."""
         return await self._from_tool(lambda: self.run(run, prompt, **options))
 
 

@@ -17,7 +17,7 @@ from django.db import connection
 from ledger.common import clock
 from ledger.errors import Refused
 from ledger.models import AuditEvent, Item
-from runs.bulk import confirmation, offers, queue, receipt, review, selections, standing
+from runs.bulk import confirmation, entry_status, offers, queue, receipt, review, selections
 from runs.inbox.groups import inbox
 from runs.models import Run
 from runs.models.causes import Cause
@@ -165,7 +165,7 @@ class Trial:
         assert tally.now.total() == sum(entry.size for entry in entries)
         for entry in entries:
             said, run = (
-                standing.worst(tally.behind.get(entry.pk, {})),
+                entry_status.worst(tally.behind.get(entry.pk, {})),
                 now.runs[entry.run.ledger_id],
             )
             stuck = [s for s in now.blockers.values() if s.state in ("blocked", "failed")]

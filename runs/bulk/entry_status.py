@@ -16,7 +16,7 @@ from runs.models.states import FINISHED, State
 from runs.recovery.actions import ACTIONS
 
 
-class Standing(TextChoices):
+class EntryStatus(TextChoices):
     """The worst comes last."""
 
     DONE = "done"
@@ -34,14 +34,14 @@ class _Stop(NamedTuple):
     since: datetime
 
 
-_OF_A_STOP: dict[str, Standing] = {
-    Blocker.State.RELEASED: Standing.UNDER_WAY,
-    Blocker.State.RETRYING: Standing.UNDER_WAY,
-    Blocker.State.AWAITING_APPROVAL: Standing.FOR_REVIEWER,
-    Blocker.State.BLOCKED: Standing.STOPPED,
-    Blocker.State.FAILED: Standing.STOPPED,
+_OF_A_STOP: dict[str, EntryStatus] = {
+    Blocker.State.RELEASED: EntryStatus.UNDER_WAY,
+    Blocker.State.RETRYING: EntryStatus.UNDER_WAY,
+    Blocker.State.AWAITING_APPROVAL: EntryStatus.FOR_REVIEWER,
+    Blocker.State.BLOCKED: EntryStatus.STOPPED,
+    Blocker.State.FAILED: EntryStatus.STOPPED,
 }
-_ORDER = list(Standing)
+_ORDER = list(EntryStatus)
 _DONE_ONCE_TAKEN = (offers.TAKE, *(name for name, each in ACTIONS.items() if each.stops_the_run))
 _WINDING_DOWN = tuple(name for name, each in ACTIONS.items() if each.winds_down)
 _COLUMNS = (
@@ -51,7 +51,7 @@ _COLUMNS = (
 )
 
 
-def not_through(entries: QuerySet[BulkEntry]) -> list[tuple[Any, Counter[Standing]]]:
+def not_through(entries: QuerySet[BulkEntry]) -> list[tuple[Any, Counter[EntryStatus]]]:
     """The taken entries that may not be done, each with how many of its parts stand how."""
     finished = Q(run__state__in=FINISHED, run__ended_at__isnull=False)
     taken = entries.filter(state=BulkEntry.State.DONE).exclude(action__in=_DONE_ONCE_TAKEN)
@@ -65,7 +65,7 @@ def not_through(entries: QuerySet[BulkEntry]) -> list[tuple[Any, Counter[Standin
     held = Run.objects.filter(family__in=families, ended_at=None).exclude(needs_person_since=None)
     held_up = set(held.values_list("family", flat=True))
 
-    def parts(row: Any) -> Counter[Standing]:
+    def parts(row: Any) -> Counter[EntryStatus]:
         if row.action in _WINDING_DOWN:
             return Counter({_of_winding_down(row, stops, held_up): row.size})
         return _of_entry(row, [stops, doubts] if row.action == "verify" else [stops])
@@ -73,8 +73,8 @@ def not_through(entries: QuerySet[BulkEntry]) -> list[tuple[Any, Counter[Standin
     return [(row, parts(row)) for row in rows]
 
 
-def worst(standings: Iterable[Standing]) -> Standing:
-    return max(standings, key=_ORDER.index, default=Standing.DONE)
+def worst(statuses: Iterable[EntryStatus]) -> EntryStatus:
+    return max(statuses, key=_ORDER.index, default=EntryStatus.DONE)
 
 
 _Stops = dict[int, dict[str, list[_Stop]]]
@@ -97,33 +97,33 @@ def _doubts(entries: QuerySet[BulkEntry]) -> Iterable[tuple[Any, ...]]:
         yield ledger, key, Cause.UNKNOWN_EFFECT, "", state, at
 
 
-def _of_winding_down(row: Any, stops: _Stops, held_up: set[UUID | None]) -> Standing:
+def _of_winding_down(row: Any, stops: _Stops, held_up: set[UUID | None]) -> EntryStatus:
     """Any stop keeps a cancel or a rollback from its end, and so does one of a child."""
     if row.run__ended_at:
-        return Standing.DONE
+        return EntryStatus.DONE
     own = [_OF_A_STOP[s.state] for some in stops.get(row.run__ledger_id, {}).values() for s in some]
     waits = row.run__state == State.WAITING and row.run__family in held_up
     stopped = waits or row.run__state == State.PAUSED
-    return worst([*own, Standing.STOPPED if stopped else Standing.UNDER_WAY])
+    return worst([*own, EntryStatus.STOPPED if stopped else EntryStatus.UNDER_WAY])
 
 
-def _of_entry(row: Any, sources: list[_Stops]) -> Counter[Standing]:
+def _of_entry(row: Any, sources: list[_Stops]) -> Counter[EntryStatus]:
     ended_since = row.run__ended_at and row.run__ended_at >= row.bulk__confirmed_at
     as_asked = row.run__rolling_back or row.run__cancel_note
     if row.run__state == State.FAILED_CLOSED and ended_since and not as_asked:
-        return Counter({Standing.FAILED_CLOSED: row.size})
+        return Counter({EntryStatus.FAILED_CLOSED: row.size})
     by_item = [source.get(row.run__ledger_id, {}) for source in sources]
     # The run's own stop holds every item back.
     own = by_item[0].get("", ())
-    held = [Standing.STOPPED for stop in own if stop.state in Blocker.STUCK]
-    held += [Standing.STOPPED] * (row.run__state == State.PAUSED)
+    held = [EntryStatus.STOPPED for stop in own if stop.state in Blocker.STUCK]
+    held += [EntryStatus.STOPPED] * (row.run__state == State.PAUSED)
     # A stop that was released gets no further while one around it holds the run still.
     is_still = row.run__state in (State.BLOCKED, State.PARTIAL_COMPLETE)
-    words = _OF_A_STOP | {Blocker.State.RELEASED: Standing.STOPPED} if is_still else _OF_A_STOP
+    words = _OF_A_STOP | {Blocker.State.RELEASED: EntryStatus.STOPPED} if is_still else _OF_A_STOP
     if not row.items:
         stops = (stop for each in by_item for some in each.values() for stop in some)
         mine = [words[stop.state] for stop in stops if _is_about(row, stop)]
-        moving = [Standing.UNDER_WAY] * (row.run__state in (State.QUEUED, State.RUNNING))
+        moving = [EntryStatus.UNDER_WAY] * (row.run__state in (State.QUEUED, State.RUNNING))
         return Counter({worst([*mine, *held, *moving]): row.size})
     parts = []
     for key in row.items:
