@@ -117,8 +117,12 @@ def interrupt(run: Run, why: str) -> None:
     """Under the lock: take a run from a worker that will not hand it back."""
     if _made_progress(run):
         run.crashes, run.suspect = 0, {}
-    run.crashes, run.disturbed = run.crashes + 1, True
-    call, again = run.current_call, f"{why} It resumes from its last checkpoint."
+    call, run.disturbed = run.current_call, True
+    if call.get("shutdown"):  # A rolling deploy can cut one long step off many times.
+        call, why = {}, f"The worker {run.worker} was shut down with a call under way."
+    else:
+        run.crashes += 1
+    again = f"{why} It resumes from its last checkpoint."
     audit.record(run.ledger, audit.ENGINE, "crash", why, data={"worker": run.worker, **call})
     if call and call == run.suspect:
         how = "ran past its time limit" if call.get("hung") else "killed its worker"

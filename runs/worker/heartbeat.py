@@ -63,6 +63,9 @@ def beat() -> None:
         if time.monotonic() - execution.began < interval() / 2:
             continue
         overdue = execution.overdue()
+        if Process.stopping and not overdue:
+            # Now, since the platform may kill the process before it could say so at its exit.
+            lease.renew(execution, current_call={"shutdown": True})
         # A hung call's lease is left to lapse, with its name on the run.
         if not lease.renew(
             execution, **({"current_call": overdue | {"hung": True}} if overdue else {})

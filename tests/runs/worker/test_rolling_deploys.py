@@ -1,17 +1,20 @@
 """Workers with older and newer code side by side. This process plays each of them in turn."""
 
+import time
+
 import pytest
 
 from ledger.common import clock
-from ledger.models import Effect
+from ledger.models import AuditEvent, Effect
 from runs.authoring import identity
 from runs.engine.calls.effect import definitions
 from runs.models import Reconciliation, Worker
 from runs.reconciliation import service as reconciliation
 from runs.starting import start
 from runs.system import liveness
+from runs.system.process import Process
 from runs.testing import work
-from runs.worker import fleet
+from runs.worker import fleet, heartbeat
 from runsconsole import NotSent, workflow
 
 pytestmark = pytest.mark.both_databases
@@ -150,6 +153,23 @@ def test_a_lookup_is_left_to_the_newer_code_that_sent_the_write(engine, books, b
     become("new", new)
     work()
     assert Effect.objects.get().state == "happened"
+
+
+def test_a_step_that_shutdowns_keep_cutting_off_is_not_blamed_for_them(engine, monkeypatch):
+    def outlast_the_worker():
+        with monkeypatch.context() as patch:
+            patch.setattr(Process, "stopping", True)
+            patch.setattr(heartbeat, "interval", lambda: 0.001)
+            time.sleep(0.001)
+            heartbeat.beat()
+
+    run = engine.start(lambda run: run.step("Long", outlast_the_worker))
+    for _ in range(5):
+        engine.crash("before_checkpoint")
+
+    assert engine.settle(run).state == "recovered"
+    said = AuditEvent.objects.filter(kind="crash").values_list("message", flat=True)
+    assert ["was shut down" in each for each in said] == [True] * 5
 
 
 def test_a_reconciliation_is_left_to_a_worker_that_takes_its_workflow(engine, books, monkeypatch):
