@@ -3,7 +3,6 @@
 import json
 import re
 from decimal import Decimal
-from typing import Annotated
 
 import pytest
 
@@ -12,33 +11,12 @@ from approvals.roles import grant
 from runs.console.presenters import values
 from runs.recovery import decisions
 from runs.serialization.codec import UNTYPED
-from runsconsole import Sensitive, client, effect, step, workflow
+from runsconsole import client, step, workflow
 from runsconsole.effects.http.result import HttpResult
 from tests.runs.console.run.scenes import client_of, url, words
 from tests.runs.console.run.test_run_page import says
 
 MARKUP = '<b id="theirs">'
-
-
-@pytest.fixture
-def refund(engine):
-    prices = {"now": Decimal("89.00")}
-
-    @effect("Refund", describe="Refund {amount} on ticket {ticket} to {card}", approval=True)
-    def pay(op, ticket: str, amount: Decimal, card: Annotated[str, Sensitive]):
-        return {"receipt_id": 77, "paid": amount, "final": True}
-
-    @workflow("refunding", title=lambda ticket, card: f"Ticket {ticket}, card {card[-4:]}")
-    def refunding(run, ticket: str, card: Annotated[str, Sensitive], reason: str = "Broken lid"):
-        """Settle a complaint."""
-        amount = run.step("Price", lambda: prices["now"])
-        return run.effect("Pay", pay, ticket, amount, card)
-
-    def start(ticket="T-12"):
-        return engine.run(refunding, ticket=ticket, card="4000123456789010")
-
-    start.prices = prices
-    return start
 
 
 def test_a_run_is_headed_by_its_title_with_its_input_and_result_in_words(engine, refund, as_viewer):
