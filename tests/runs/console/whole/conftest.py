@@ -6,10 +6,15 @@ from tests.runs.console.whole.world import World
 
 
 @pytest.fixture
-def world(engine, people, settings, tmp_path, monkeypatch):
+def long_lives():
+    return None
+
+
+@pytest.fixture
+def world(engine, people, long_lives, settings, tmp_path, monkeypatch):
     monkeypatch.setattr(pydantic_ai, "BANNER_ENABLED", False)
     settings.RUNSCONSOLE_HOME = str(tmp_path)
-    return World(engine)
+    return World(engine, long_lives=long_lives)
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import pytest
 from runs.inbox import groups
 from tests.runs.console.run.scenes import url
 from tests.runs.console.whole import tour
+from tests.runs.console.whole.long_lives import LongLives
 from tests.support.people import Phone
 
 # Between them, these have each shared component: cards, tables, tabs, forms, charts and notices.
@@ -32,8 +33,9 @@ def test_no_page_of_an_empty_console_has_a_fault(inspector):
 
 @pytest.mark.long
 @pytest.mark.timeout(1800)
-def test_no_page_of_a_full_console_has_a_fault(world, inspector):
-    pages = tour.full(world)
+@pytest.mark.parametrize("long_lives", [LongLives()], ids=["with long lives"])
+def test_no_page_of_a_full_console_has_a_fault(world, long_lives, inspector):
+    pages = tour.full(world) | long_lives.pages()
     if inspector.thorough:
         pages |= tour.variants(world)
 

@@ -37,7 +37,7 @@ ESCAPED = "&lt;img id=planted&gt;"
 class World:
     """`runs`, `approvals`, `bulks` and `schedules` hold its parts by what they show."""
 
-    def __init__(self, engine, mark=MARKUP):
+    def __init__(self, engine, mark=MARKUP, long_lives=None):
         self.engine, self.mark, self.flows = engine, mark, Flows(mark)
         self.operator = engine.user(f"night-operator{mark}", "operator")
         self.reviewer = engine.user(f"night-reviewer{mark}", "reviewer")
@@ -54,7 +54,11 @@ class World:
         self._scheduled()
         self._drilled()
         self._reconciled()
+        if long_lives:
+            long_lives.add_runs(self)
         self._just_now()
+        if long_lives:
+            long_lives.hold_up()
         self.runs = {name: engine.reload(run) for name, run in self.runs.items()}
 
     def start(self, name, flow=None, given=None, goal="", **options):
