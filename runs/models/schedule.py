@@ -3,6 +3,7 @@ import uuid
 from django.conf import settings
 from django.db import models
 
+from ledger.common import clock
 from ledger.fields import JSONText
 from runs.models.run import Run
 
@@ -35,6 +36,10 @@ class Schedule(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def is_due(self) -> bool:
+        return self.next_at is not None and self.next_at <= clock.now()
 
 
 class Firing(models.Model):

@@ -1,13 +1,11 @@
 """Whether a schedule must wait for its last run."""
 
-from ledger.common import clock
 from runs.models import Run, Schedule
 
 
 def waits_for(schedule: Schedule) -> Run | None:
     """The run that holds it back now."""
-    is_due = schedule.next_at is not None and schedule.next_at <= clock.now()
-    return run_in_the_way(schedule) if is_due else None
+    return run_in_the_way(schedule) if schedule.is_due else None
 
 
 def run_in_the_way(schedule: Schedule) -> Run | None:

@@ -35,6 +35,11 @@ def state_badge(context: Any, run: Run) -> str:
     return format_html('<span class="badge {}{}">{}</span>', tone, pulse, word)
 
 
+@register.simple_tag(takes_context=True)
+def why_queued(context: Any, run: Run) -> str:
+    return context.request.visitor.coverage.gap_for(run) or "Waits for a worker."
+
+
 @register.simple_tag
 def badge(word: str, label: str = "", tone: str = "") -> str:
     label = label or word.replace("_", " ").capitalize()

@@ -76,6 +76,8 @@ def _ending(run: Run, caveats: Caveats) -> str:
             return "It finished, but part of its work was undone since"
         if "Stale" in words:
             return "It finished, from a source that has changed"
+        if run.continued_as:
+            return "This turn is done, and the work went on in the next"
     return _ENDINGS[run.state]
 
 
@@ -93,6 +95,8 @@ def next_step(run: Run, facts: Facts, options: dict[str, Option]) -> NextStep:
     """The next action in words. They never contradict the button beside them."""
     said = advice.in_words(facts, options)
     kind = NextAction.NEEDS_APPROVAL if facts.requests else run.next_action
+    if run.ending and not (facts.happened or facts.unknown or facts.below):
+        kind = ""  # It was stopped on purpose, and has left nothing behind to fix.
     name = str(NextAction(kind).label) if kind else ""
     if not (best := next((each for each in options.values() if each.recommended), None)):
         return NextStep(name, said, "")

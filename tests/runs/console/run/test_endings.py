@@ -80,3 +80,28 @@ def test_a_bulk_receipt_counts_its_runs_by_their_ending(engine, waiting, as_oper
 
     assert 'idle">2 terminated' in page.text
     assert "The run is now terminated." in words(page)
+
+
+def test_a_run_that_was_terminated_asks_for_a_fix_only_if_it_left_a_write(
+    engine, scenes, waiting, as_viewer
+):
+    for run, asks in ((waiting("A"), True), (engine.run("signal"), False)):
+        page = as_viewer.get(url("run", engine.recover(run, "terminate").pk))
+        assert ("Manual fix required" in words(page)) == asks
+
+
+def test_a_finished_turn_leads_to_the_next_and_does_not_claim_all_the_work(engine, as_viewer):
+    def monthly(run, month: int = 1):
+        return run.continue_as_new(month=2) if month == 1 else run.wait_for("go")
+
+    run = engine.play(monthly)
+
+    page = as_viewer.get(url("run", run.pk))
+    assert ("This turn is done" in page.text, "All its work" in page.text) == (True, False)
+    assert f'{url("run", run.continued_as)}">Turn 2</a></dd>' in page.text
+
+
+def test_on_the_preview_of_a_cancel_only_one_control_says_cancel(engine, waiting, as_operator):
+    page = as_operator.get(url("action", waiting("A").pk, "cancel")).text
+
+    assert (page.count("Cancel</button>"), page.count("Cancel</a>")) == (1, 0)
