@@ -10,6 +10,7 @@ pytest_plugins = [
     "tests.support.fixtures.database",
     "tests.support.fixtures.sites",
     "tests.support.fixtures.engine",
+    "tests.support.fixtures.sweeps",
 ]
 
 # The same examples on every run, and no verdict that depends on the machine's speed.

@@ -13,12 +13,13 @@ from runs.worker import sweep
 from tests.support.fixtures.engine import Killed
 from tests.system.generated.story import Story
 
-# No program has a schedule, a notice, a credential or a limit, and these would take half the time.
+# No program has a schedule, a notice, a credential or a limit, and nobody searches or counts.
 IDLE_JOBS = {
     *("fire_schedules", "send_notices", "forget_old_notices", "end_overdue_runs"),
     *("work_in_background", "forget_old_previews", "prune_in_background", "expire_approvals"),
     *("call_up_runs_whose_turn_has_come", "resume_on_renewed_credentials"),
     *("wake_runs_that_wait_for_a_name", "tell_runs_of_undone_writes"),
+    *("catch_up", "tidy", "start_if_due"),
 }
 
 
