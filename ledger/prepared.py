@@ -1,38 +1,35 @@
 """Prepared statements on PostgreSQL, for the few writes and reads that every run makes.
 
 Compiling a query costs the ORM more than running it costs the server, and Django's own cursor
-binds in the client, so nothing of its can be prepared. Rows travel as JSON, which lets one
-statement take any number of them.
+binds in the client, so nothing of its can be prepared.
 """
 
 # ruff: noqa: S608 - the names in these statements are our own
 
-import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from itertools import count
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Model
 from django.db.models.base import ModelState
+from pydantic_core import to_json
 
+from ledger import libpq
 from ledger.fields import JSONText
 from ledger.transactions import FLUSH
 
 M = TypeVar("M", bound=Model)
-
-_SQLSTATE, _NOT_PREPARED = ord("C"), b"26000"
-
-as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str).encode
 
 
 class Saving(NamedTuple):
     """The rows of one `save_together`."""
 
     shape: tuple[tuple[str, bool, tuple[str, ...]], ...]
-    rows: list[str]
+    values: list[Any]
 
 
 class NeedsDatabase(BaseException):
@@ -44,48 +41,27 @@ def database() -> Any:
     return connections[DEFAULT_DB_ALIAS]
 
 
-def fetch(db: Any, sql: str, values: Sequence[Any]) -> tuple[Any, ...] | None:
-    """The first row of a statement with $1, $2... placeholders."""
+def fetch(db: Any, sql: str, values: Sequence[object]) -> tuple[Any, ...] | None:
+    """The first row of a statement with $1, $2... placeholders. Each value goes as its text."""
     if _refuse in db.execute_wrappers:
         _refuse()
+    if libpq.is_usable(db):
+        return libpq.first_row(db, sql, values)
     cursor = getattr(db, "runsconsole_cursor", None)
     if cursor is None or cursor.connection is not db.connection:
         import psycopg  # slow to import, and the embedded default has no use for it
 
         db.ensure_connection()
         cursor = db.runsconsole_cursor = psycopg.RawCursor(db.connection)
+    texts = [None if value is None else str(value) for value in values]
     with db.wrap_database_errors:
-        row: tuple[Any, ...] | None = cursor.execute(sql, values).fetchone()
+        row: tuple[Any, ...] | None = cursor.execute(sql, texts).fetchone()
     return row
 
 
-def fetch_flag(db: Any, sql: str, values: Sequence[object]) -> bool | None:
-    """Like `fetch`, for one boolean, straight through libpq: a quarter less work for a step."""
-    raw, texts = db.connection, [None if value is None else str(value) for value in values]
-    if raw is None or raw.prepare_threshold is None or db.in_atomic_block:
-        row = fetch(db, sql, texts)
-        return None if row is None else bool(row[0])
-    name, given = _name_of(sql), [None if text is None else text.encode() for text in texts]
-    with db.wrap_database_errors:
-        known = vars(raw).setdefault("runsconsole_prepared", set())
-        result = raw.pgconn.exec_prepared(name, given) if name in known else None
-        # psycopg drops every prepared statement after a rollback, ours among them.
-        if result is None or result.error_field(_SQLSTATE) == _NOT_PREPARED:
-            known.add(name)
-            result = raw.pgconn.prepare(name, sql.encode())
-            result = result if result.error_message else raw.pgconn.exec_prepared(name, given)
-        if result.error_message:
-            from psycopg.errors import OperationalError, error_from_result
-
-            if raw.closed:  # as psycopg's own cursor reports a lost connection
-                raise OperationalError(result.error_message.decode(errors="replace"))
-            raise error_from_result(result)
-    return result.get_value(0, 0) == b"t" if result.ntuples else None
-
-
-@cache
-def _name_of(sql: str) -> bytes:
-    return b"runsconsole_" + hashlib.sha256(sql.encode()).hexdigest()[:16].encode()
+def as_json(rows: object) -> str:
+    """Lets a statement take any number of rows. The standard library's encoder is much slower."""
+    return to_json(rows, fallback=str).decode()
 
 
 @cache
@@ -147,6 +123,14 @@ def instance(model: type[M], row: Sequence[Any]) -> M:
     return found
 
 
+def copy_of(row: M) -> M:
+    """Shallow, as by `copy.copy`, and without the related rows."""
+    copied = row.__new__(type(row))
+    vars(copied).update(vars(row), _state=ModelState())
+    copied._state.adding, copied._state.db = row._state.adding, row._state.db
+    return copied
+
+
 def quoted(names: Sequence[str], prefix: str = "") -> str:
     return ", ".join(f'{prefix}"{name}"' for name in names)
 
@@ -177,11 +161,12 @@ def save_together(added: Sequence[Model], changed: Sequence[tuple[Model, Sequenc
     writes = [(row, True, columns(type(row))[row.pk is None :]) for row in added]
     writes += [(row, False, ("id", *names)) for row, names in changed if names]
     shape = tuple((row._meta.db_table, is_new, names) for row, is_new, names in writes)
-    saving = Saving(shape, [as_json(values_of(row, names)) for row, _, names in writes])
+    values = [each for row, _, names in writes for each in values_of(row, names).values()]
+    saving = Saving(shape, values)
     if _refuse in db.execute_wrappers:
         db.runsconsole_held_back.append(saving)
         return ""
-    version, _ = fetch(db, _together(shape), saving.rows) or ()
+    version, _ = fetch(db, _together(shape), values) or ()
     for row in added:
         row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
     return str(version)
@@ -203,7 +188,7 @@ def _refuse(*_: Any) -> NoReturn:
 def save_if(db: Any, saving: Saving, query: str, values: Sequence[object]) -> bool:
     """In one statement, save the rows if the query, with $1, $2... for its values, has a row."""
     statement = _together(saving.shape, query, len(values))
-    return bool(fetch_flag(db, statement, [*values, *saving.rows]))
+    return fetch(db, statement, [*values, *saving.values]) is not None
 
 
 @cache
@@ -211,14 +196,15 @@ def _together(
     shape: tuple[tuple[str, bool, tuple[str, ...]], ...], query: str = "", places: int = 0
 ) -> str:
     parts = [f"allowed AS ({query})"] if query else []
-    for number, (table, is_new, names) in enumerate(shape, places + 1):
-        given = f"json_populate_record(NULL::{table}, ${number}::json) r"
-        given += ", allowed" if query else ""
+    numbers, if_allowed = count(places + 1), "EXISTS (SELECT FROM allowed)" if query else "true"
+    for number, (table, is_new, names) in enumerate(shape):
+        given = [f"${next(numbers)}" for _ in names]
         if is_new:
-            sql = f"INSERT INTO {table} ({quoted(names)}) SELECT {quoted(names)} FROM {given}"
+            row = f"SELECT {', '.join(given)} WHERE {if_allowed}"
+            sql = f"INSERT INTO {table} ({quoted(names)}) {row}"
         else:
-            changes = ", ".join(f'"{name}" = r."{name}"' for name in names[1:])
-            sql = f"UPDATE {table} t SET {changes} FROM {given} WHERE t.id = r.id"
+            changes = ", ".join(map('"{}" = {}'.format, names[1:], given[1:]))
+            sql = f"UPDATE {table} SET {changes} WHERE id = {given[0]} AND {if_allowed}"
         parts.append(f"write_{number} AS ({sql})")
     result = f"true, {FLUSH} FROM allowed" if query else f"pg_current_xact_id()::xid::text, {FLUSH}"
     return f"WITH {', '.join(parts)} SELECT {result}"

@@ -24,7 +24,7 @@ FLUSH = (
 )
 """An SQL expression that has its transaction flushed. Every level above `off` is, and stays."""
 
-_READ_COMMITTED = 2  # psycopg.IsolationLevel, which is slow to import
+READ_COMMITTED = 2  # psycopg.IsolationLevel, which is slow to import
 _SQLITE_FULL = 2
 _SERIALIZATION_FAILURE = "40001"
 # Ends the transaction of a frozen worker, which would keep its run's row locked for good.
@@ -67,7 +67,7 @@ def _read_committed(db: Any) -> Iterator[None]:
     try:
         with transaction.atomic():
             before = db.connection.isolation_level
-            db.connection.isolation_level, raw = _READ_COMMITTED, db.connection
+            db.connection.isolation_level, raw = READ_COMMITTED, db.connection
             yield
     finally:
         if raw and not raw.closed and not raw.pgconn.transaction_status:

@@ -22,6 +22,8 @@ _REDIS_OPTIONS = {
     "socket_keepalive": True,
     # Binds publishers only: a worker reconnects by broker_connection_max_retries.
     "max_retries": 0,
+    # It would keep a copy of each message until it is acknowledged, at two round trips.
+    "ack_emulation": False,
 }
 _MEMORY_OPTIONS = {"polling_interval": 0.02}
 

@@ -65,6 +65,8 @@ def clean(text: object, limit: int = 2000) -> str:
     safe = scrub(str(text))
     if len(safe) > limit:
         safe = safe[: limit - 1] + "…"
+    if safe.isprintable():
+        return safe
     return _UNSTORABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", safe)
 
 

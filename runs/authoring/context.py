@@ -28,6 +28,8 @@ Tolerance: TypeAlias = float | Decimal | Callable[[Any, Any], bool]
 
 def _first_two(call: str, second: str, args: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
     """A call's own two arguments. Given by position, they leave their names to the callee."""
+    if len(args) >= 2:
+        return [args[0], args[1]]
     wanted = ("name", second)[len(args) :]
     if missing := [word for word in wanted if word not in named]:
         raise WorkflowMistake(f"run.{call}(name, {second}, ...) lacks its {missing[0]}.")

@@ -7,10 +7,11 @@ process learns which functions do.
 
 import inspect
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
-from typing import Any
+from types import FunctionType
+from typing import Any, TypeVar
 
 from django.db import Error, connections
 
@@ -21,7 +22,10 @@ from runs.engine.call import Call
 from runs.system import connection_pool
 from runs.system.connection_pool import Borrower
 
+T = TypeVar("T")
+
 FORGET_AFTER_CALLS = 20
+_NONE: frozenset[str] = frozenset()
 _NOTHING = nullcontext()
 _queries: dict[tuple[Any, ...], tuple[frozenset[str], int]] = {}
 """By function, the databases that it queries, and how many of its calls have not done so since."""
@@ -30,7 +34,9 @@ _queries: dict[tuple[Any, ...], tuple[frozenset[str], int]] = {}
 def for_a_write(call: Call, *, in_doubt: bool) -> AbstractContextManager[None]:
     """Around an attempt, from before its intent."""
     mine = connection_pool.borrower()
-    return _connected(mine, call, in_doubt=in_doubt) if mine else _NOTHING
+    if mine is None or _databases_of(call, "") == _NONE:
+        return _NOTHING
+    return _connected(mine, call, in_doubt=in_doubt)
 
 
 @contextmanager
@@ -48,15 +54,16 @@ def _connected(mine: Borrower, call: Call, *, in_doubt: bool) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def for_user_code(mine: Borrower, call: Call, purpose: str, limit: float) -> Iterator[None]:
+def for_user_code(
+    mine: Borrower, call: Call, purpose: str, limit: float, code: Callable[[], T]
+) -> T:
     # The items' other threads may hold all places while they wait for this very probe.
     is_for_all = len(call.scope.chain) <= mine.depth
     with _placed(mine, call, purpose, waits=not is_for_all):
         outer = mine.used, mine.patience
         mine.used, mine.patience = set(), 0 if is_for_all else limit / 2
         try:
-            yield
+            return code()
         finally:
             _learn(_function_of(call, purpose), mine.used)
             mine.used, mine.patience = outer
@@ -69,7 +76,7 @@ def _placed(mine: Borrower, call: Call, purpose: str, *, waits: bool = True) -> 
         return
     mine.is_in_call = True
     try:
-        if waits and _databases_of(call, purpose) != frozenset():
+        if waits and _databases_of(call, purpose) != _NONE:
             mine.wait_for_place(partial(_while_waiting, call, purpose))
             if (databases := _databases_of(call, purpose)) is None:
                 mine.may_not_need_it()
@@ -97,6 +104,8 @@ def _databases_of(call: Call, purpose: str) -> frozenset[str] | None:
 def _function_of(call: Call, purpose: str) -> tuple[Any, ...]:
     fn = call.target.fn if isinstance(call.target, EffectDefinition) else call.target
     fn = fn.func if isinstance(fn, partial) else fn
+    if type(fn) is FunctionType:
+        return fn.__module__, fn.__qualname__, fn.__code__.co_firstlineno, purpose
     if not inspect.isroutine(fn):
         return type(fn).__module__, type(fn).__qualname__, purpose
     line = getattr(getattr(fn, "__code__", None), "co_firstlineno", 0)
@@ -104,10 +113,10 @@ def _function_of(call: Call, purpose: str) -> tuple[Any, ...]:
 
 
 def _learn(function: tuple[Any, ...], used: set[str]) -> None:
-    databases, quiet = _queries.get(function, (frozenset(), 0))
+    databases, quiet = _queries.get(function, (_NONE, 0))
     if used:
         _queries[function] = databases | used, 0
     elif quiet < FORGET_AFTER_CALLS:
         _queries[function] = databases, quiet + 1
     else:
-        _queries[function] = frozenset(), 0
+        _queries[function] = _NONE, 0

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from ledger.common import clock
@@ -35,8 +36,8 @@ def invoke(
     An async one is cancelled then, or at the `deadline`, which only a write has.
     """
     if borrower := connection_pool.borrower():
-        with borrowing.for_user_code(borrower, call, purpose, limit):
-            return _invoke(call, limit, fn, purpose, deadline)
+        code = partial(_invoke, call, limit, fn, purpose, deadline)
+        return borrowing.for_user_code(borrower, call, purpose, limit, code)
     return _invoke(call, limit, fn, purpose, deadline)
 
 

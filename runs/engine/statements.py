@@ -14,6 +14,7 @@ from django.db import transaction
 from django.db.models import Model
 
 from ledger import prepared, transactions
+from ledger.common.text import scrub
 from ledger.models import Batch, Checkpoint, Effect, Item
 from runs.models import Run
 
@@ -52,7 +53,10 @@ def _defaults(table: str) -> dict[str, Any]:
 
 
 def row_of(effect: Effect, table: Table = "effect") -> Row:
-    return table, prepared.values_of(effect, _fields(table))
+    held = vars(effect)
+    row = {name: held[name] for name in _fields(table)}
+    row["attempts"] = scrub(prepared.as_json(effect.attempts))
+    return table, row
 
 
 def write(db: Any, run_id: UUID, ledger_id: int, fence: int, rows: Iterable[Row]) -> bool | None:
@@ -61,8 +65,12 @@ def write(db: Any, run_id: UUID, ledger_id: int, fence: int, rows: Iterable[Row]
     tallies: dict[str, dict[str, Any]] = {}
     for table, row in rows:
         if table == "tally":
-            total = tallies.setdefault(row["path"], dict.fromkeys(Item.COUNTED, 0))
-            total.update({state: total[state] + row.get(state, 0) for state in Item.COUNTED})
+            if (total := tallies.get(row["path"])) is None:
+                total = tallies[row["path"]] = dict.fromkeys(Item.COUNTED, 0)
+            for state in total.keys() & row.keys():
+                total[state] += row[state]
+        elif "ledger_id" in row:  # It is whole.
+            tables.setdefault(table, []).append(row)
         else:
             tables.setdefault(table, []).append({**_defaults(table), **row, "ledger_id": ledger_id})
     if tallies:
@@ -114,10 +122,12 @@ def _on_postgresql(
     (table, rows), *more = tables.items()
     if len(rows) == 1 and not more and table != "tally":  # the usual case, spared the JSON
         statement = _statement((table,), one_row=True)
-        return prepared.fetch_flag(db, statement, [run_id, fence, *rows[0].values()])
-    values = [run_id, fence, *map(prepared.as_json, tables.values())]
-    values += [ledger_id] if "tally" in tables else []
-    return prepared.fetch_flag(db, _statement(tuple(tables)), values)
+        held = prepared.fetch(db, statement, [run_id, fence, *rows[0].values()])
+    else:
+        values = [run_id, fence, *map(prepared.as_json, tables.values())]
+        values += [ledger_id] if "tally" in tables else []
+        held = prepared.fetch(db, _statement(tuple(tables)), values)
+    return None if held is None else bool(held[0])
 
 
 @cache

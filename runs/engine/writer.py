@@ -55,7 +55,7 @@ class Writer:
         self._may_wait = self._db.vendor == "postgresql"
         self._owner = threading.get_ident()
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
-        self._deferred: deque[_Job] = deque()
+        self._deferred: deque[Sequence[statements.Row]] = deque()
 
     @property
     def on_own_thread(self) -> bool:
@@ -74,7 +74,7 @@ class Writer:
         if self.on_own_thread:
             self.commit(*rows)
         else:
-            self._deferred.append(_Job(rows=rows))
+            self._deferred.append(rows)
 
     def locked(self, change: Callable[[Run], T], *rows: statements.Row) -> T:
         """A fenced transaction under the run's lock, with any rows written after `change`."""
@@ -114,7 +114,9 @@ class Writer:
             threads -= jobs.count(None)
             # Deferred rows are batched, since each table in a statement has a fixed cost.
             if time.monotonic() >= flush_at or not all(job and job.rows for job in jobs):
-                jobs[:0] = [self._deferred.popleft() for _ in range(len(self._deferred))]
+                if count := len(self._deferred):
+                    rows = [row for _ in range(count) for row in self._deferred.popleft()]
+                    jobs.insert(0, _Job(rows=rows))
                 flush_at = time.monotonic() + _DEFER_SECONDS
             if shared := [job for job in jobs if job and not job.task]:
                 rows = [row for job in shared for row in job.rows]

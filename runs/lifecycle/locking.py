@@ -4,8 +4,6 @@ Order: a parent before its child, and a run before its approvals and ledger rows
 root is locked in the same statement, so that its audit chain is read fresh.
 """
 
-import copy
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -22,17 +20,18 @@ from runs.models import Run
 from runs.models.states import State
 from runs.registry import serving
 
+_LEDGER: Any = Run._meta.get_field("ledger")
 QUEUE_ORDER = ("-priority", "changed_at")
 # `serving.runs`, in a form of which the planner makes no estimate. From statistics that lag, it
 # could expect no such run, and sort the whole queue instead of reading its index in order.
 _SERVED = (
-    "(CASE WHEN jsonb_exists($1::jsonb, r.workflow) "
-    "THEN NOT jsonb_exists($1::jsonb -> r.workflow::text, r.worker) "
-    "ELSE r.rolling_back AND NOT r.workflow = ANY($2::text[]) END)"
+    "(CASE WHEN jsonb_exists($1::jsonb, r.workflow) THEN true "
+    "ELSE r.rolling_back AND NOT jsonb_exists($2::jsonb, r.workflow) END)"
 )
+# Both rows by their keys. For a join, a plan made while the tables were small reads all ledgers.
 _UNTOUCHED = f"""
-    SELECT FROM {Run._meta.db_table} r JOIN {Ledger._meta.db_table} l ON l.id = r.ledger_id
-    WHERE r.id = $1 AND r.xmin = $2::xid AND l.xmin = $2::xid AND l.audit_head = $3
+    SELECT FROM {Run._meta.db_table} r, {Ledger._meta.db_table} l
+    WHERE r.id = $1 AND l.id = $2 AND r.xmin = $3::xid AND l.xmin = $3::xid AND l.audit_head = $4
     FOR NO KEY UPDATE
 """
 
@@ -65,14 +64,14 @@ def change_if_untouched(known: Run, change: Callable[[Run], object]) -> Run | No
     """
     if not (known.row_version and transactions.is_plain_session()):
         return None
-    db, run = prepared.database(), copy.copy(known)
-    run.ledger = copy.copy(known.ledger)
+    db, run = prepared.database(), prepared.copy_of(known)
+    _LEDGER.set_cached_value(run, prepared.copy_of(known.ledger))
     try:
         with prepared.held_back(db) as savings:
             change(run)
     except prepared.NeedsDatabase:
         return None
-    values = [known.pk, known.row_version, known.ledger.audit_head]
+    values = [known.pk, known.ledger_id, known.row_version, known.ledger.audit_head]
     saved = len(savings) == 1 and transactions.single(
         lambda: prepared.save_if(db, savings[0], _UNTOUCHED, values)
     )
@@ -85,7 +84,8 @@ def lock_next_queued(but_not: list[str]) -> Run | None:
     if db.vendor == "postgresql" and not but_not:
         order = "ORDER BY r.priority DESC, r.changed_at LIMIT 1"
         which = f"r.state = 'queued' AND {_SERVED} {order} FOR NO KEY UPDATE SKIP LOCKED"
-        return _fetch(db, which, [json.dumps(serving.left_to_others()), serving.known()])
+        lists = serving.workflows(), serving.known()
+        return _fetch(db, which, [None if x is None else prepared.as_json(x) for x in lists])
     queued = for_update(skip_locked=True).filter(serving.runs(), state=State.QUEUED)
     return queued.exclude(workflow__in=but_not).order_by(*QUEUE_ORDER).first()
 
@@ -101,7 +101,7 @@ def _fetch(db: Any, which: str, values: list[Any]) -> Run | None:
     split = len(prepared.columns(Run))
     run = prepared.instance(Run, row[:split])
     run.note_saved()
-    run.ledger = prepared.instance(Ledger, row[split:-1])
+    _LEDGER.set_cached_value(run, prepared.instance(Ledger, row[split:-1]))
     return run
 
 

@@ -1,6 +1,7 @@
 """A worker process: Celery's thread pool for the task, and the sweep beside it."""
 
 import atexit
+import gc
 import os
 import signal
 import sys
@@ -43,6 +44,7 @@ def serve(
     # Celery's worker for embedding: unlike its command's, it leaves signals and logging alone.
     worker = current_app.WorkController(concurrency=concurrency, pool="threads")
     _handle_signals()
+    gc.freeze()  # What is loaded stays, and a full collection of it holds every run up.
     ready(liveness.worker_name())
     Sweeper(slots.stop if until_idle else None).start()
     threading.Thread(target=_exit_once_stopped, name="runsconsole-exit", daemon=True).start()

@@ -55,7 +55,8 @@ def postgres_settings(url: str) -> dict[str, Any]:
         "keepalives_interval": 5,
         "keepalives_count": 3,
         "tcp_user_timeout": 25_000,
-        "prepare_threshold": 5,
+        # Statements may be prepared, but psycopg is to prepare none itself: see ledger.libpq.
+        "prepare_threshold": 10**9,
         **config.get("OPTIONS", {}),
     }
     if flag("RUNSCONSOLE_PGBOUNCER"):

@@ -172,8 +172,9 @@ def retire_unfinished(run: Run, execution: Pass) -> None:
 
 def item_row(batch: str, entry: Entry) -> Row:
     assert entry.saved is not None
-    where = {"batch": batch, "path": entry.path, "digest": entry.digest, "at": clock.now()}
-    return "item", entry.saved._asdict() | where | {"key": entry.key}
+    row = entry.saved._asdict()
+    row.update(batch=batch, path=entry.path, key=entry.key, digest=entry.digest, at=clock.now())
+    return "item", row
 
 
 def _check_unchanged(call: Call, entries: list[Entry]) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import deque
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from django.db import Error
 
@@ -24,8 +24,7 @@ RESTING_ON_DOUBT = ("repeat_effect", "override")
 _undelivered: deque["Reply"] = deque()
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(NamedTuple):
     """What a worker saw of its own attempt."""
 
     key: str

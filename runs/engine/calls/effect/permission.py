@@ -160,7 +160,7 @@ def _rule_asks(write: Write) -> bool:
             if callable(rule)
             else rule
         )
-        if completed(asks, write.definition.timeout):
+        if asks is not False and completed(asks, write.definition.timeout):
             return True
     except Exception as error:
         raise failures.stop_for(call, error) from None

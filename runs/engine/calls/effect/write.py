@@ -30,6 +30,7 @@ from runs.serialization.digests import UNKEYED
 from runs.serialization.marked import Marked, wrap
 from runs.serialization.plain import digest, readable, shown
 from runs.serialization.tagged import Unstorable
+from runs.serialization.writer import PLAIN, Tagged
 
 SHOWN_TO_REVIEWER = 20_000
 _TURNED_AWAY = (Outcome.NOT_SENT, Outcome.REJECTED)
@@ -105,8 +106,10 @@ class Write:
             return self.undoes.arguments  # An undo need not repeat the marks of its write.
         names = self.definition.parameters[: len(self.args)]
         args, kwargs = self.marked_arguments()
+        whole = {"args": args, "kwargs": kwargs, "names": names}
+        is_json = not kwargs and PLAIN.issuperset(map(type, args))
         try:
-            return UNTYPED.dumps({"args": args, "kwargs": kwargs, "names": names}, named=True)
+            return UNTYPED.dumps(Tagged(whole) if is_json else whole, named=True)
         except Unstorable as error:
             raise WorkflowMistake(
                 f"The arguments of an effect are kept for lookups and undos, but {error}."
