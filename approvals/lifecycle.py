@@ -36,7 +36,8 @@ def decide(ledger: Ledger, approval: Approval, user: Any, state: State, note: st
     approval.decide(state)
     approval.decision_note = clean(note, 4000)
     approval.decided_by, approval.decided_at = user, clock.now()
-    approval.save(update_fields=["state", "decision_note", "decided_by", "decided_at"])
+    changed = ("state", "decision_note", "decided_by_id", "decided_at")
+    prepared.save_together([], [(approval, changed)])
     _audit(ledger, approval, user, state.value, state.label, note)
     _unlink(approval)
 

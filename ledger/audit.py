@@ -26,8 +26,9 @@ HEAD = ("audit_count", "audit_head", "audit_seal")
 def record(ledger: Ledger, actor: Actor, kind: str, message: str, **more: Any) -> AuditEvent:
     """Call this in the transaction that makes the change, with `ledger` read under the lock."""
     event = next_event(ledger, actor, kind, message, **more)
-    event.save(force_insert=True)
-    ledger.save(update_fields=HEAD)
+    if event.by_person:  # Callers need its id, and the metrics its `post_save`.
+        event.save(force_insert=True)
+    prepared.save_together([] if event.by_person else [event], [(ledger, HEAD)])
     return event
 
 

@@ -35,7 +35,7 @@ def is_usable(db: Any) -> bool:
     return bool(is_ours and (has_begun or raw.isolation_level == READ_COMMITTED))
 
 
-def first_row(db: Any, sql: str, values: Sequence[object]) -> tuple[Any, ...] | None:
+def rows_of(db: Any, sql: str, values: Sequence[object]) -> list[tuple[Any, ...]]:
     raw = db.connection
     try:
         session = vars(raw).get("runsconsole") or vars(raw).setdefault("runsconsole", _Session(raw))
@@ -43,15 +43,13 @@ def first_row(db: Any, sql: str, values: Sequence[object]) -> tuple[Any, ...] | 
         if b"\0" in b"".join(filter(None, texts)):  # libpq would cut the text off there.
             raise raw.DataError("PostgreSQL's text cannot hold a NUL.")
         result = _execute(raw, session, sql, texts)
-        if not result.ntuples:
-            return None
         session.rows.set_pgresult(result)
-        row: tuple[Any, ...] = session.rows.load_row(0, tuple)
+        rows: list[tuple[Any, ...]] = session.rows.load_rows(0, result.ntuples, tuple)
         session.rows.set_pgresult(None, set_loaders=False)
     except raw.Error:
         with db.wrap_database_errors:
             raise
-    return row
+    return rows
 
 
 def _execute(raw: Any, session: _Session, sql: str, values: list[bytes | None]) -> Any:

@@ -42,11 +42,17 @@ def database() -> Any:
 
 
 def fetch(db: Any, sql: str, values: Sequence[object]) -> tuple[Any, ...] | None:
-    """The first row of a statement with $1, $2... placeholders. Each value goes as its text."""
+    """For a statement that has one row at most."""
+    rows = fetch_all(db, sql, values)
+    return rows[0] if rows else None
+
+
+def fetch_all(db: Any, sql: str, values: Sequence[object]) -> list[tuple[Any, ...]]:
+    """The rows of a statement with $1, $2... placeholders. Each value goes as its text."""
     if _refuse in db.execute_wrappers:
         _refuse()
     if libpq.is_usable(db):
-        return libpq.first_row(db, sql, values)
+        return libpq.rows_of(db, sql, values)
     cursor = getattr(db, "runsconsole_cursor", None)
     if cursor is None or cursor.connection is not db.connection:
         import psycopg  # slow to import, and the embedded default has no use for it
@@ -55,8 +61,8 @@ def fetch(db: Any, sql: str, values: Sequence[object]) -> tuple[Any, ...] | None
         cursor = db.runsconsole_cursor = psycopg.RawCursor(db.connection)
     texts = [None if value is None else str(value) for value in values]
     with db.wrap_database_errors:
-        row: tuple[Any, ...] | None = cursor.execute(sql, texts).fetchone()
-    return row
+        rows: list[tuple[Any, ...]] = cursor.execute(sql, texts).fetchall()
+    return rows
 
 
 def as_json(rows: object) -> str:
@@ -185,10 +191,11 @@ def _refuse(*_: Any) -> NoReturn:
     raise NeedsDatabase
 
 
-def save_if(db: Any, saving: Saving, query: str, values: Sequence[object]) -> bool:
-    """In one statement, save the rows if the query, with $1, $2... for its values, has a row."""
-    statement = _together(saving.shape, query, len(values))
-    return fetch(db, statement, [*values, *saving.values]) is not None
+def save_if(db: Any, saving: Saving, query: str, values: Sequence[object]) -> str:
+    """In one statement, save the rows if the query, with $1, $2... for its values, has a row.
+    Returns the transaction's id if so."""
+    saved = fetch(db, _together(saving.shape, query, len(values)), [*values, *saving.values])
+    return str(saved[0]) if saved else ""
 
 
 @cache
@@ -206,5 +213,5 @@ def _together(
             changes = ", ".join(map('"{}" = {}'.format, names[1:], given[1:]))
             sql = f"UPDATE {table} SET {changes} WHERE id = {given[0]} AND {if_allowed}"
         parts.append(f"write_{number} AS ({sql})")
-    result = f"true, {FLUSH} FROM allowed" if query else f"pg_current_xact_id()::xid::text, {FLUSH}"
+    result = f"pg_current_xact_id()::xid::text, {FLUSH} WHERE {if_allowed}"
     return f"WITH {', '.join(parts)} SELECT {result}"

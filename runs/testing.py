@@ -19,7 +19,7 @@ def work() -> None:
     """Do all that is due now, as a worker would."""
     for _ in range(MAX_PASSES):
         sweep.sweep(everything=True)
-        queue.wait_for_background()
+        queue.background.wait()
         reconciliations.background.wait()
         write_counts.background.wait()
         if not advance_one():

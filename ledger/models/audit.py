@@ -9,6 +9,8 @@ from ledger.fields import JSONText
 from ledger.models.querysets import EntryQuerySet
 from ledger.models.root import Entry, Trail
 
+_as_json = json.JSONEncoder(sort_keys=True).encode
+
 
 class AuditEventQuerySet(EntryQuerySet["AuditEvent"]):
     def by_people(self) -> Self:
@@ -46,7 +48,7 @@ class AuditEvent(Entry):
             *(self.actor, self.by_person, self.kind, self.message, self.reason),
             *(self.from_state, self.to_state, self.data),
         ]
-        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+        return hashlib.sha256(_as_json(content).encode()).hexdigest()
 
 
 class PrunedEvent(models.Model):
@@ -114,4 +116,4 @@ class AdminEvent(models.Model):
             *(previous, self.number, f"{self.at.timestamp():.6f}", self.actor, self.by_person),
             *(self.kind, self.subject, self.workflow, self.message, self.data),
         ]
-        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+        return hashlib.sha256(_as_json(content).encode()).hexdigest()

@@ -1,10 +1,11 @@
 """The conditions that all kinds of ledger rows share. Each model adds its own."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
+from itertools import compress
 from typing import Any, Protocol, Self, TypeVar
 
-from django.db import models
+from django.db import connection, models
 
 from ledger.common import clock
 
@@ -83,3 +84,11 @@ class CallQuerySet(EntryQuerySet[M]):
         """Keep the current records as history, so that their calls are made anew."""
         reason = {"superseded_why": why} if why else {}
         return self.current().update(superseded_at=clock.now(), **reason)
+
+
+def with_rows_of(owner: HasLedger, kinds: Sequence[type[models.Model]]) -> set[type[models.Model]]:
+    """The kinds of which a ledger has any row, by one query that the ORM need not build."""
+    tests = (f"EXISTS (SELECT 1 FROM {k._meta.db_table} WHERE ledger_id = %s)" for k in kinds)  # noqa: S608
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT {', '.join(tests)}", [owner.ledger_id] * len(kinds))
+        return set(compress(kinds, cursor.fetchone()))

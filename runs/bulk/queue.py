@@ -5,7 +5,6 @@ entry either done with its action, or untouched with none.
 """
 
 import logging
-import threading
 import time
 
 from django.db import Error, connection
@@ -16,6 +15,7 @@ from ledger import transactions
 from ledger.common import clock
 from runs.bulk import execution, previews, review
 from runs.models import Bulk, BulkEntry
+from runs.system.background import Background
 from runs.system.process import Process
 
 log = logging.getLogger(__name__)
@@ -29,14 +29,16 @@ _STEPS = {
     State.QUEUED: execution.act,
 }
 _KEEP_PREVIEWS_SECONDS = 86400
-_busy = threading.Lock()
+
+
+def unfinished() -> QuerySet[BulkEntry]:
+    pending = Approval.objects.pending()
+    settled = Q(state=State.ASKED) & ~Q(approval__in=pending)
+    return BulkEntry.objects.filter(Q(state__in=BulkEntry.FOR_WORKERS) | settled, ended_at=None)
 
 
 def due() -> QuerySet[BulkEntry]:
-    pending = Approval.objects.pending()
-    settled = Q(state=State.ASKED) & ~Q(approval__in=pending)
-    entries = BulkEntry.objects.filter(Q(state__in=BulkEntry.FOR_WORKERS) | settled, ended_at=None)
-    return entries.exclude(not_before__gt=clock.now())
+    return unfinished().exclude(not_before__gt=clock.now())
 
 
 def work_off(bulk: Bulk | None = None, seconds: float | None = None) -> None:
@@ -79,25 +81,12 @@ def _take(one: QuerySet[BulkEntry]) -> bool:
     return True
 
 
+background = Background("bulk", lambda: due().exists(), work_off)
+"""An entry may wait for a run's lock, so the sweep only starts the thread that takes them."""
+
+
 def work_in_background() -> None:
-    """An entry may wait for a run's lock, so the sweep only starts the thread that takes them."""
-    if not _busy.locked() and due().exists() and _busy.acquire(blocking=False):
-        threading.Thread(target=_work_and_close, name="runsconsole-bulk", daemon=True).start()
-
-
-def wait_for_background() -> None:
-    with _busy:
-        pass
-
-
-def _work_and_close() -> None:
-    try:
-        work_off()
-    except Error as error:
-        log.warning("The database failed; bulk actions go on when it is back: %s", error)
-    finally:
-        _busy.release()
-        connection.close()
+    background.start_if_due()
 
 
 def forget_old_previews() -> None:

@@ -19,6 +19,7 @@ from runs.worker import sweep
 _OURS = "runsconsole_"
 _KEPT = ("runsconsole_role", "runsconsole_once_name", "runsconsole_credential")
 _MOVE_RUNS = (
+    liveness.notice_deaths,
     sweep.take_back_lapsed_leases,
     sweep.queue_due_runs,
     sweep.expire_approvals,

@@ -124,8 +124,9 @@ def _play(execution: Pass) -> str | Interrupt:
 def _call_workflow(root: Scope) -> str:
     execution, run = root.execution, root.execution.run
     try:
-        digests.require(run.digest_key)
-        uploads.fetch(run.input, execution.writer.unfenced)
+        if digests.current().key_id != run.digest_key:
+            digests.require(run.digest_key)
+        moved = uploads.fetch(run.input, execution.writer.unfenced)
         if run.rolling_back:
             catalog.load()
             return rollback.roll_back(root, Definitions(run, play))

@@ -33,6 +33,7 @@ from ledger.models import (
     Waiver,
 )
 from ledger.models.adoption import CHILD
+from ledger.models.querysets import with_rows_of
 from runs.engine.handled import Handled
 from runs.engine.large_values import LARGE, LargeValues, Read, Size
 from runs.engine.standing_writes import Record, StandingWrites, records_of
@@ -110,20 +111,23 @@ class Journal:
         # Blockers first. An operator may act on a stuck item at any time, and a pass that sees
         # the blocker gone must also see all else that the action changed.
         self.blockers = {row.scope: row for row in Blocker.objects.of(run).defer("traceback")}
-        self.batches = {row.path: row for row in Batch.objects.of(run)}
-        if self.batches:
+        has = with_rows_of(run, (Batch, Effect, Assumption, Approval, Adoption))
+        if Batch in has:
+            self.batches = {row.path: row for row in Batch.objects.of(run)}
             self._load_items(run)
         self._load_checkpoints(run)
-        self._load_effects(run)
-        assumptions = self._unfinished(run, Assumption.objects.of(run).current())
-        self.assumptions = {row.path: row for row in assumptions}
+        if Effect in has:
+            self._load_effects(run)
+        if Assumption in has:
+            assumptions = self._unfinished(run, Assumption.objects.of(run).current())
+            self.assumptions = {row.path: row for row in assumptions}
         kinds = {saved.kind for saved in self.checkpoints.values()}
         if not kinds.isdisjoint(Checkpoint.HANDLED):
             self.handled = Handled(self.checkpoints)
         if Kind.ARTIFACT in kinds:
             artifacts = self._unfinished(run, Artifact.objects.of(run).defer("content"))
             self.artifacts = {row.path: row for row in artifacts.order_by("version")}
-        if self.blockers:
+        if self.blockers and Approval in has:
             live = Approval.objects.of(run).live().filter(action="")
             self.live_approvals = {row.path: row for row in live.defer("terms")}
         if run.interventions:
@@ -132,6 +136,8 @@ class Journal:
             self.repeats = set(repeats.values_list("path", flat=True))
             self.waivers = set(Waiver.objects.of(run).values_list("kind", "path", "about"))
         if not run.rolling_back:
+            if Adoption in has:
+                self.adoptions = {row.path: row for row in Adoption.objects.of(run).current()}
             self._load_writes(run)
 
     def _load_items(self, run: Run) -> None:
@@ -192,7 +198,6 @@ class Journal:
         return effect
 
     def _load_writes(self, run: Run) -> None:
-        self.adoptions = {row.path: row for row in Adoption.objects.of(run).current()}
         records: list[Record] = []
         if self.effects or self.batches:
             records += records_of(Effect.objects.of(run).standing().order_by("seq"))

@@ -17,6 +17,7 @@ from runs.engine.interrupts import LeaseLost
 from runs.engine.passes import Pass
 from runs.lifecycle import admission, status
 from runs.lifecycle.locking import lock_next_queued, locked
+from runs.lifecycle.queue_front import TakeTheLock, front
 from runs.lifecycle.transitions import move
 from runs.models import Run
 from runs.models.causes import Cause
@@ -32,6 +33,8 @@ held_up: deque[Run] = deque()
 def claim(worker: str) -> Run | None:
     """Take the next queued run, with a new fencing number."""
     clock.sync()
+    with suppress(TakeTheLock):
+        return front.take(lambda run: _lease(run, worker))
     full: list[str] = []
     while True:
         with transactions.atomic(flush=False):

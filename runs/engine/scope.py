@@ -173,9 +173,13 @@ class Scope:
         """Delete its blocker, now that it has got past the call that it had stopped at."""
         self.worked = not self.execution.dry
         if self._prior_stands and not self.execution.dry:
+            self.execution.writer.locked(lambda _: self.delete_blocker())
+
+    def delete_blocker(self) -> None:
+        """Under the lock."""
+        if self._prior_stands:
             self._prior_stands = False
-            mine = Blocker.objects.of(self.execution.run).in_scope(self.path)
-            self.execution.writer.locked(lambda _: mine.delete())
+            Blocker.objects.of(self.execution.run).in_scope(self.path).delete()
 
 
 def running_on() -> tuple[int, object]:

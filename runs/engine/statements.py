@@ -14,7 +14,6 @@ from django.db import transaction
 from django.db.models import Model
 
 from ledger import prepared, transactions
-from ledger.common.text import scrub
 from ledger.models import Batch, Checkpoint, Effect, Item
 from runs.models import Run
 
@@ -53,10 +52,15 @@ def _defaults(table: str) -> dict[str, Any]:
 
 
 def row_of(effect: Effect, table: Table = "effect") -> Row:
+    """Its attempts stay a list, which the server takes as text where the rows travel as JSON."""
     held = vars(effect)
-    row = {name: held[name] for name in _fields(table)}
-    row["attempts"] = scrub(prepared.as_json(effect.attempts))
-    return table, row
+    return table, {name: held[name] for name in _fields(table)}
+
+
+def _values(row: dict[str, Any]) -> Iterable[Any]:
+    if "attempts" in row:
+        row = row | {"attempts": prepared.as_json(row["attempts"])}
+    return row.values()
 
 
 def write(db: Any, run_id: UUID, ledger_id: int, fence: int, rows: Iterable[Row]) -> bool | None:
@@ -122,7 +126,7 @@ def _on_postgresql(
     (table, rows), *more = tables.items()
     if len(rows) == 1 and not more and table != "tally":  # the usual case, spared the JSON
         statement = _statement((table,), one_row=True)
-        held = prepared.fetch(db, statement, [run_id, fence, *rows[0].values()])
+        held = prepared.fetch(db, statement, [run_id, fence, *_values(rows[0])])
     else:
         values = [run_id, fence, *map(prepared.as_json, tables.values())]
         values += [ledger_id] if "tally" in tables else []
@@ -152,6 +156,6 @@ def _on_sqlite(
             return None
         for table, rows in tables.items():
             tail = [ledger_id] if table == "tally" else []
-            values = [[*map(column, row.values()), *tail] for row in rows]
+            values = [[*map(column, _values(row)), *tail] for row in rows]
             cursor.executemany(_sqlite_statement(table), values)
     return bool(found[0])

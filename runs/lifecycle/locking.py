@@ -28,12 +28,21 @@ _SERVED = (
     "(CASE WHEN jsonb_exists($1::jsonb, r.workflow) THEN true "
     "ELSE r.rolling_back AND NOT jsonb_exists($2::jsonb, r.workflow) END)"
 )
+_QUEUED = f"r.state = 'queued' AND {_SERVED} ORDER BY r.priority DESC, r.changed_at"
+_RUNS, _LEDGERS = Run._meta.db_table, Ledger._meta.db_table
 # Both rows by their keys. For a join, a plan made while the tables were small reads all ledgers.
 _UNTOUCHED = f"""
-    SELECT FROM {Run._meta.db_table} r, {Ledger._meta.db_table} l
+    SELECT FROM {_RUNS} r, {_LEDGERS} l
     WHERE r.id = $1 AND l.id = $2 AND r.xmin = $3::xid AND l.xmin = $3::xid AND l.audit_head = $4
     FOR NO KEY UPDATE
 """
+_UNTOUCHED_AND_NEXT = f"""
+    SELECT FROM {_RUNS} r, {_LEDGERS} l
+    WHERE r.id = $3 AND l.id = $4 AND r.xmin = $5::xid AND l.xmin = $5::xid AND l.audit_head = $6
+      AND {_SERVED} AND r.priority >= (SELECT r.priority FROM {_RUNS} r WHERE {_QUEUED} LIMIT 1)
+    FOR NO KEY UPDATE SKIP LOCKED
+"""  # noqa: S608
+_VERSION = "CASE WHEN r.xmin = l.xmin THEN r.xmin::text ELSE '' END"
 
 
 def for_update(*, skip_locked: bool = False) -> QuerySet[Run]:
@@ -56,11 +65,14 @@ def locked(run_id: UUID | str) -> Iterator[Run]:
         yield run
 
 
-def change_if_untouched(known: Run, change: Callable[[Run], object]) -> Run | None:
+def change_if_untouched(
+    known: Run, change: Callable[[Run], object], *, if_next: bool = False
+) -> Run | None:
     """Make one transition in one statement, where `locked` takes four round trips.
 
-    `change` gets a copy of the run as this process last saved it. Returns `None`, with nothing
-    written, if the run or its audit trail has changed since, or if `change` makes any other query.
+    `change` gets a copy of the run as this process last read or saved it. Returns `None`, with
+    nothing written, if the run or its audit trail has changed since, or if `change` makes a
+    query. With `if_next`, also if somebody holds its lock or a queued run has a higher priority.
     """
     if not (known.row_version and transactions.is_plain_session()):
         return None
@@ -72,44 +84,57 @@ def change_if_untouched(known: Run, change: Callable[[Run], object]) -> Run | No
     except prepared.NeedsDatabase:
         return None
     values = [known.pk, known.ledger_id, known.row_version, known.ledger.audit_head]
-    saved = len(savings) == 1 and transactions.single(
-        lambda: prepared.save_if(db, savings[0], _UNTOUCHED, values)
+    query, values = (
+        (_UNTOUCHED_AND_NEXT, [*_served(), *values]) if if_next else (_UNTOUCHED, values)
     )
-    return run if saved else None
+    if len(savings) == 1:
+        run.row_version = transactions.single(
+            lambda: prepared.save_if(db, savings[0], query, values)
+        )
+    return run if len(savings) == 1 and run.row_version else None
+
+
+def first_queued(count: int) -> list[Run]:
+    """On PostgreSQL: of those that this process takes, for `change_if_untouched`. No lock."""
+    sql = f"{_select(_VERSION)} WHERE {_QUEUED} LIMIT {count:d}"
+    rows = prepared.fetch_all(prepared.database(), sql, _served())
+    return [_run_from(row, version=row[-1]) for row in rows]
 
 
 def lock_next_queued(but_not: list[str]) -> Run | None:
     """Inside a transaction: the first queued run that this process takes and nobody else has."""
     db = prepared.database()
     if db.vendor == "postgresql" and not but_not:
-        order = "ORDER BY r.priority DESC, r.changed_at LIMIT 1"
-        which = f"r.state = 'queued' AND {_SERVED} {order} FOR NO KEY UPDATE SKIP LOCKED"
-        lists = serving.workflows(), serving.known()
-        return _fetch(db, which, [None if x is None else prepared.as_json(x) for x in lists])
+        return _fetch(db, f"{_QUEUED} LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED", _served())
     queued = for_update(skip_locked=True).filter(serving.runs(), state=State.QUEUED)
     return queued.exclude(workflow__in=but_not).order_by(*QUEUE_ORDER).first()
 
 
-def _fetch(db: Any, which: str, values: list[Any]) -> Run | None:
-    """What `for_update` reads, as a prepared statement: every pass begins and ends with it.
+def _served() -> list[Any]:
+    """The values of `_SERVED`."""
+    lists = serving.workflows(), serving.known()
+    return [None if names is None else prepared.as_json(names) for names in lists]
 
-    It also has the transaction flushed.
-    """
-    row = prepared.fetch(db, f"{_select()} WHERE {which}", values)
-    if row is None:
-        return None
+
+def _fetch(db: Any, which: str, values: list[Any]) -> Run | None:
+    """What `for_update` reads, as a prepared statement. It also has the transaction flushed."""
+    row = prepared.fetch(db, f"{_select(transactions.FLUSH)} WHERE {which}", values)
+    return None if row is None else _run_from(row)
+
+
+def _run_from(row: tuple[Any, ...], version: str = "") -> Run:
     split = len(prepared.columns(Run))
     run = prepared.instance(Run, row[:split])
     run.note_saved()
+    run.row_version = version
     _LEDGER.set_cached_value(run, prepared.instance(Ledger, row[split:-1]))
     return run
 
 
 @cache
-def _select() -> str:
+def _select(last: str) -> str:
     run, ledger = (prepared.columns(model) for model in (Run, Ledger))
     return (
-        f"SELECT {prepared.quoted(run, 'r.')}, {prepared.quoted(ledger, 'l.')}, "  # noqa: S608
-        f"{transactions.FLUSH} FROM {Run._meta.db_table} r "
-        f"JOIN {Ledger._meta.db_table} l ON l.id = r.ledger_id"
+        f"SELECT {prepared.quoted(run, 'r.')}, {prepared.quoted(ledger, 'l.')}, {last} "  # noqa: S608
+        f"FROM {_RUNS} r JOIN {_LEDGERS} l ON l.id = r.ledger_id"
     )

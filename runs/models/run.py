@@ -103,7 +103,7 @@ class Run(Lifecycle):
 
     _saved: dict[str, Any]
     row_version = ""
-    """On PostgreSQL, the id of the transaction in which this copy was last saved with an event."""
+    """On PostgreSQL, the transaction that last saved both it and its ledger, if that is known."""
 
     class Meta:
         db_table = "runsconsole_run"

@@ -4,12 +4,13 @@ import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 
 from django.db import Error, connection, transaction
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
-from approvals.models import Approval
+from approvals.models import Approval, ApprovalQuerySet
 from ledger import audit
 from ledger.common import clock
 from ledger.models import Blocker, Effect
@@ -23,7 +24,7 @@ from runs.lifecycle import admission, status
 from runs.lifecycle.locking import for_update
 from runs.maintenance import retention, shared_writes
 from runs.metrics import write_counts
-from runs.models import Run, Worker
+from runs.models import Run, Schedule, Throttle, Worker
 from runs.models.causes import Cause
 from runs.models.states import MOVING, State
 from runs.notices import delivery
@@ -34,6 +35,7 @@ from runs.schedules import scheduler
 from runs.search import run_text
 from runs.system import liveness
 from runs.worker import auto_resume, background_lookups, fleet, lost_senders
+from runs.worker.probes import Probe, Rows
 
 log = logging.getLogger(__name__)
 
@@ -44,20 +46,23 @@ AT_ONCE = 200
 class PeriodicJob:
     do: Callable[[], None]
     every: float
+    probe: Probe | None = None
     next_at: float = 0.0
 
 
 JOBS: list[PeriodicJob] = []
 
 
-def periodic(every: float = 0.0) -> Callable[[Callable[[], None]], Callable[[], None]]:
+def periodic(
+    every: float = 0.0, *, if_any: Rows | None = None
+) -> Callable[[Callable[[], None]], Callable[[], None]]:
     """Have every worker do this every so many seconds or, by default, whenever a run is due.
 
-    It must be quick, and safe to do twice.
+    It must be quick, and safe to do twice. It is left out while `if_any` finds no row.
     """
 
     def register(do: Callable[[], None]) -> Callable[[], None]:
-        JOBS.append(PeriodicJob(do, every))
+        JOBS.append(PeriodicJob(do, every, Probe(if_any) if if_any else None))
         return do
 
     return register
@@ -71,7 +76,8 @@ def sweep(*, everything: bool = False) -> bool:
         if everything or (time.monotonic() >= each.next_at if each.every else due):
             each.next_at = time.monotonic() + each.every
             try:
-                each.do()
+                if each.probe is None or each.probe.finds_any():
+                    each.do()
             except Error:
                 raise
             except Exception:  # one job's fault must not stop the timers of every run
@@ -119,7 +125,15 @@ def is_idle() -> bool:
     )
 
 
-@periodic(every=0.5)
+def _lapsed(now: datetime) -> QuerySet[Run]:
+    dead = Worker.objects.filter(dead_at__isnull=False).values("name")
+    return Run.objects.filter(Q(lease_until__lt=now) | Q(worker__in=dead), state=State.RUNNING)
+
+
+periodic(every=0.5)(liveness.notice_deaths)
+
+
+@periodic(every=0.5, if_any=_lapsed)
 def take_back_lapsed_leases() -> None:
     def take_back(run: Run) -> None:
         if lease.lapsed_for_want_of_room(run):
@@ -131,17 +145,14 @@ def take_back_lapsed_leases() -> None:
             why = f"The worker {run.worker} {'stopped answering' if run.stalled else 'died'}."
         lease.interrupt(run, why)
 
-    liveness.notice_deaths()
-    dead = Worker.objects.filter(dead_at__isnull=False).values("name")
-    lapsed = Q(lease_until__lt=clock.now()) | Q(worker__in=dead)
-    for_each_locked(Run.objects.filter(lapsed, state=State.RUNNING), take_back)
+    for_each_locked(_lapsed(clock.now()), take_back)
 
 
 periodic(every=2)(fleet.survey)
 periodic(every=2)(lost_senders.look_again)
 
 
-@periodic(every=1)
+@periodic(every=1, if_any=lambda now: Schedule.objects.filter(next_at__lte=now))
 def fire_schedules() -> None:
     scheduler.fire_due()
 
@@ -156,36 +167,43 @@ def forget_old_notices() -> None:
     delivery.tidy()
 
 
-@periodic()
+@periodic(if_any=lambda now: Run.objects.filter(due_at__lte=now).order_by("due_at"))
 def queue_due_runs() -> None:
     due = Run.objects.filter(due_at__lte=clock.now()).order_by("due_at")
     for_each_locked(due, lambda run: status.recompute(run, audit.ENGINE, "Its time has come."))
 
 
-@periodic(every=1)
+def _expired(now: datetime) -> ApprovalQuerySet:
+    return Approval.objects.live().filter(expires_at__lte=now)
+
+
+@periodic(every=1, if_any=_expired)
 def expire_approvals() -> None:
     def expire(run: Run) -> None:
         for approval in lapsed.of(run):
             decisions.expire(run, approval)
 
-    lapsed = Approval.objects.live().filter(expires_at__lte=clock.now())
+    lapsed = _expired(clock.now())
     for_each_locked(Run.objects.filter(ledger__in=lapsed.values("ledger")), expire)
 
 
-@periodic(every=1)
+def _overdue(now: datetime) -> QuerySet[Run]:
+    return Run.objects.filter(deadline__lte=now, ended_at=None, rolling_back=False)
+
+
+@periodic(every=1, if_any=_overdue)
 def end_overdue_runs() -> None:
     """A running run is left to its worker, which stops at the next checkpoint."""
-    overdue = Run.objects.filter(deadline__lte=clock.now(), ended_at=None, rolling_back=False)
-    overdue = overdue.filter(unwinding=False, cancel_note="")
+    overdue = _overdue(clock.now()).filter(unwinding=False, cancel_note="")
     for_each_locked(overdue.exclude(state=State.RUNNING), admission.end_overdue)
 
 
-@periodic(every=2)
+@periodic(every=2, if_any=lambda _: admission.first_in_line())
 def call_up_runs_whose_turn_has_come() -> None:
     for_each_locked(admission.first_in_line(), admission.call_up)
 
 
-@periodic(every=1)
+@periodic(every=1, if_any=lambda _: Throttle.objects.filter(interval__gt=0))
 def call_up_runs_whose_rate_allows() -> None:
     """A rate was raised, or runs that were ahead have ended."""
 
@@ -199,8 +217,10 @@ def call_up_runs_whose_rate_allows() -> None:
     for_each_locked(runs, call_up)
 
 
-periodic(every=0.5)(queue.work_in_background)
-periodic(every=1)(reconciliations.background.start_if_due)
+periodic(every=0.5, if_any=lambda _: queue.unfinished())(queue.work_in_background)
+periodic(every=1, if_any=lambda _: reconciliations.under_way())(
+    reconciliations.background.start_if_due
+)
 periodic(every=300)(write_counts.background.start_if_due)
 periodic(every=600)(queue.forget_old_previews)
 periodic(every=2)(run_text.catch_up)
@@ -208,10 +228,14 @@ periodic(every=3600)(run_text.tidy)
 periodic(every=3600)(retention.prune_in_background)
 
 
-@periodic(every=1)
-def tell_parents() -> None:
+def _with_news() -> QuerySet[Run]:
     # In the order of its index, or a table without fresh statistics is read whole.
-    for child in Run.objects.filter(tell_parent=True).order_by("parent_id")[:AT_ONCE]:
+    return Run.objects.filter(tell_parent=True).order_by("parent_id")
+
+
+@periodic(every=1, if_any=lambda _: _with_news())
+def tell_parents() -> None:
+    for child in _with_news()[:AT_ONCE]:
         children.tell_parent(child)
 
 
@@ -220,7 +244,7 @@ def look_for_stops_to_mend() -> None:
     auto_resume.look_for_stops(liveness.worker_name())
 
 
-@periodic(every=0.5)
+@periodic(every=0.5, if_any=lambda _: Blocker.objects.caused_by(Cause.NAME_HELD))
 def wake_runs_that_wait_for_a_name() -> None:
     for name in shared_writes.settled_names():
         for_each_locked(shared_writes.runs_waiting_for(name), partial(shared_writes.go_on, name))
@@ -231,7 +255,7 @@ def let_held_undos_go() -> None:
     for_each_locked(shared_writes.runs_free_to_undo(), shared_writes.go_on_undoing)
 
 
-@periodic(every=1)
+@periodic(every=1, if_any=lambda _: shared_writes.runs_to_tell())
 def tell_runs_of_undone_writes() -> None:
     for_each_locked(shared_writes.runs_to_tell(), shared_writes.tell_of_undo)
 

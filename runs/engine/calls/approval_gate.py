@@ -58,7 +58,7 @@ def _needs_no_second_look(approval: Approval) -> bool:
 
 def take(run: Run, approval: Approval, key: str = "") -> bool:
     """Under the lock, use an approval if it still holds."""
-    approval = Approval.objects.get(pk=approval.pk)
+    approval = Approval.objects.select_related("decided_by").get(pk=approval.pk)
     elsewhere = approval.state == State.USED and approval.bound_key != key
     if approval.state not in Approval.GIVEN or elsewhere:
         return False

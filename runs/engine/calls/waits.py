@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
+from ledger import prepared
 from ledger.common import clock
 from ledger.common.text import clean
 from ledger.models import Blocker, Checkpoint, Signal
@@ -103,7 +104,9 @@ def _receive(call: Call, names: Sequence[str], timeout: When | None) -> str:
             stored = _TIMED_OUT
         else:
             return None
-        Checkpoint.objects.create(ledger=run.ledger, **call.checkpoint(stored)[1] | {"at": now})
+        columns = call.checkpoint(stored)[1] | {"at": now, "ledger_id": run.ledger_id}
+        prepared.save_together([prepared.new(Checkpoint, **columns)], [])
+        call.scope.delete_blocker()
         return stored
 
     call.execution.reached("before_checkpoint", call.path)

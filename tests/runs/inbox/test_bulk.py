@@ -226,7 +226,7 @@ def test_work_in_a_test_returns_only_when_a_slow_bulk_action_is_done(desk, monke
     desk.heal()
     desk.confirm(desk.preview("retry"))
     work_off = queue.work_off
-    monkeypatch.setattr(queue, "work_off", lambda: (time.sleep(0.3), work_off()))
+    monkeypatch.setattr(queue.background, "_work", lambda: (time.sleep(0.3), work_off()))
 
     testing.work()
 
