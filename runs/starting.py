@@ -71,7 +71,7 @@ def start(
                 stored,
                 user or audit.ENGINE,
                 start_key=key,
-                start_digest=_start_digest(asked, digests.newest()) if key else "",
+                start_digest=_start_digest(asked, digests.for_a_new_run()) if key else "",
                 started_by=user,
                 goal=goal,
                 auto=allowed,
@@ -117,7 +117,7 @@ def create(workflow: Workflow[Any], stored: str, actor: audit.Actor, **fields: A
 
 def _digest_key(relative: Run | None) -> str:
     """A child's or a restart's digests are compared with those of the run that it comes from."""
-    return ((relative and digests.find(relative.digest_key)) or digests.newest()).key_id
+    return ((relative and digests.find(relative.digest_key)) or digests.for_a_new_run()).key_id
 
 
 def _deadline(given: datetime | float) -> datetime:

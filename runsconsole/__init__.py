@@ -3,6 +3,9 @@
 Everything a workflow is written with. It imports without Django being set up.
 """
 
+from typing import TYPE_CHECKING
+
+from runs.authoring import sensitive as _sensitive
 from runs.authoring.context import Context
 from runs.authoring.effects import ABSENT, Absent, EffectDefinition, Operation, effect
 from runs.authoring.errors import (
@@ -20,11 +23,22 @@ from runs.authoring.errors import (
 from runs.authoring.progress import progress
 from runs.authoring.results import Artifact, Results, Skipped, Verdict
 from runs.authoring.secrets import Secret
-from runs.authoring.sensitive import Sensitive
 from runs.authoring.steps import approved, step
 from runs.authoring.transactions import Transaction, transactional
 from runs.authoring.workflows import Workflow, workflow
 from runs.serialization.registry import storable
+
+if TYPE_CHECKING:
+    from runs.authoring.sensitive import Sensitive
+else:
+
+    def __getattr__(name: str) -> type:
+        """Notes the use of the mark, which decides how new runs' digests are keyed."""
+        if name != "Sensitive":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        _sensitive.Use.seen = True
+        return _sensitive.Sensitive
+
 
 __all__ = [
     "ABSENT",

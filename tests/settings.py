@@ -21,3 +21,5 @@ DATABASES["default"]["TEST"] = {"NAME": DATABASES["default"]["NAME"]}
 DATABASES["default"]["DISPOSABLE"] = True
 DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# As if the key were given. Otherwise digests would depend on which tests have imported `Sensitive`.
+DATA_FOLDER_KEY = None

@@ -13,6 +13,11 @@ def current() -> Key:
     return key
 
 
+def is_made_up() -> bool:
+    """Whether nobody gave the current key, so that it is known only to one data folder."""
+    return current() == getattr(settings, "DATA_FOLDER_KEY", None)
+
+
 def known() -> list[Key]:
     """Every key under which something may have been stored, the current one first."""
     earlier = (*conf.field_key_fallbacks, *settings.SECRET_KEY_FALLBACKS)

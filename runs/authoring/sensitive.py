@@ -15,6 +15,11 @@ class Sensitive:
     """Write `Annotated[str, Sensitive]`: the value is stored encrypted, and never shown."""
 
 
+class Use:
+    seen = False
+    """Whether any code in this process has imported the mark."""
+
+
 def is_marked(annotation: Any, *, deep: bool = False, _seen: frozenset[type] = frozenset()) -> bool:
     """Whether the whole value is marked or, with `deep`, any field inside it."""
     if annotation is Sensitive or isinstance(annotation, Sensitive):

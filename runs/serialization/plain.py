@@ -92,7 +92,7 @@ def _compared(value: Any) -> Any:
     if scheme.key and (label := rows.label_of(value)) and (fields := rows.recorded(value)):
         if edits := row_changes.edits(value):
             fields += canonical(edits)
-        return f"<{label} {value.pk}, digest {scheme.of_text(fields)}>"
+        return f"<{label} {value.pk}, digest {scheme.of_secret(fields)}>"
     return _simpler(value)
 
 
@@ -206,7 +206,8 @@ def row_contents(value: Any) -> list[str]:
 
     def simpler(each: Any) -> Any:
         if rows.label_of(each):
-            found.append(digest(rows.fields_of(each, Writer().node)))
+            fields = canonical(rows.fields_of(each, Writer().node))
+            found.append(digests.current().of_secret(fields))
         return _simpler(each)
 
     if not digests.current().format_1:

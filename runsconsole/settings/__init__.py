@@ -1,7 +1,7 @@
 """Settings of the stand-alone site. Whatever differs between sites comes from the environment."""
 
 from runsconsole.settings.database import database_settings
-from runsconsole.settings.environment import data_folder, flag, words
+from runsconsole.settings.environment import data_folder, flag, text, words
 from runsconsole.settings.logins import *  # noqa: F403
 from runsconsole.settings.logs import *  # noqa: F403
 from runsconsole.settings.production import production_settings
@@ -12,7 +12,8 @@ DEBUG = False
 if flag("RUNSCONSOLE_PRODUCTION"):
     globals().update(production_settings())
 else:
-    SECRET_KEY = secret_key(data_folder())
+    DATA_FOLDER_KEY = None if text("RUNSCONSOLE_SECRET_KEY") else secret_key(data_folder())
+    SECRET_KEY = DATA_FOLDER_KEY or text("RUNSCONSOLE_SECRET_KEY")
 SECRET_KEY_FALLBACKS = words("RUNSCONSOLE_SECRET_KEY_FALLBACKS")
 
 INSTALLED_APPS = [

@@ -1,4 +1,4 @@
-"""The key that signs sessions: given by the environment, or made once and kept."""
+"""The secret key of a site that is given none: made once, and kept in its data folder."""
 
 import os
 import secrets
@@ -7,12 +7,9 @@ from pathlib import Path
 from django.core.exceptions import ImproperlyConfigured
 
 from ledger.common.folders import make_private
-from runsconsole.settings.environment import text
 
 
 def secret_key(folder: Path) -> str:
-    if given := text("RUNSCONSOLE_SECRET_KEY"):
-        return given
     path = folder / "secret_key"
     try:
         if not path.exists():
