@@ -170,6 +170,8 @@ def save_together(added: Sequence[Model], changed: Sequence[tuple[Model, Sequenc
     values = [each for row, _, names in writes for each in values_of(row, names).values()]
     saving = Saving(shape, values)
     if _refuse in db.execute_wrappers:
+        if db.runsconsole_held_back:
+            _refuse()
         db.runsconsole_held_back.append(saving)
         return ""
     version, _ = fetch(db, _together(shape), values) or ()
@@ -180,8 +182,8 @@ def save_together(added: Sequence[Model], changed: Sequence[tuple[Model, Sequenc
 
 @contextmanager
 def held_back(db: Any) -> Iterator[list[Saving]]:
-    """On PostgreSQL: collects what `save_together` is given, for `save_if`. Nothing reaches the
-    database meanwhile, as any query raises `NeedsDatabase`."""
+    """On PostgreSQL: keeps what one `save_together` is given, for `save_if`. Nothing reaches the
+    database meanwhile, as any other query raises `NeedsDatabase`."""
     db.runsconsole_held_back = []
     with db.execute_wrapper(_refuse):
         yield db.runsconsole_held_back

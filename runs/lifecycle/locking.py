@@ -87,11 +87,9 @@ def change_if_untouched(
     query, values = (
         (_UNTOUCHED_AND_NEXT, [*_served(), *values]) if if_next else (_UNTOUCHED, values)
     )
-    if len(savings) == 1:
-        run.row_version = transactions.single(
-            lambda: prepared.save_if(db, savings[0], query, values)
-        )
-    return run if len(savings) == 1 and run.row_version else None
+    (saving,) = savings
+    run.row_version = transactions.single(lambda: prepared.save_if(db, saving, query, values))
+    return run if run.row_version else None
 
 
 def first_queued(count: int) -> list[Run]:
