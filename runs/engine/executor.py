@@ -126,7 +126,7 @@ def _call_workflow(root: Scope) -> str:
     try:
         if digests.current().key_id != run.digest_key:
             digests.require(run.digest_key)
-        moved = uploads.fetch(run.input, execution.writer.unfenced)
+        uploads.fetch(run.input, execution.writer.unfenced)
         if run.rolling_back:
             catalog.load()
             return rollback.roll_back(root, Definitions(run, play))

@@ -25,7 +25,8 @@ QUEUE_ORDER = ("-priority", "changed_at")
 # `serving.runs`, in a form of which the planner makes no estimate. From statistics that lag, it
 # could expect no such run, and sort the whole queue instead of reading its index in order.
 _SERVED = (
-    "(CASE WHEN jsonb_exists($1::jsonb, r.workflow) THEN true "
+    "(CASE WHEN jsonb_exists($1::jsonb, r.workflow) "
+    "THEN NOT jsonb_exists($1::jsonb -> r.workflow::text, r.worker) "
     "ELSE r.rolling_back AND NOT jsonb_exists($2::jsonb, r.workflow) END)"
 )
 _QUEUED = f"r.state = 'queued' AND {_SERVED} ORDER BY r.priority DESC, r.changed_at"
@@ -110,7 +111,7 @@ def lock_next_queued(but_not: list[str]) -> Run | None:
 
 def _served() -> list[Any]:
     """The values of `_SERVED`."""
-    lists = serving.workflows(), serving.known()
+    lists = serving.left_to_others(), serving.known()
     return [None if names is None else prepared.as_json(names) for names in lists]
 
 
