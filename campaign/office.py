@@ -14,6 +14,8 @@ from campaign.terms import Window
 from campaign.traps import Traps
 
 SMALL_BATCH = 20
+RUNS_FOR_A_DEPLOY = 2
+"""Of each workflow that it changes."""
 _ONLY_IN = {"payout": (Window.BEFORE_USE, Window.AFTER_USE), "trip": (Window.UNDONE,)}
 """The windows that a fault finds only while there are runs of these workflows."""
 
@@ -53,7 +55,9 @@ class Office:
         if self._whim_due and self._whim_due[1] == workflow:
             return True
         if workflow in CHANGING:
-            return self.deploy_is_due or self._fleet.is_deploying
+            deploys = self._fleet.release + self.deploy_is_due
+            is_near = self.deploy_is_due or self._fleet.is_deploying
+            return is_near and self._ordered[workflow] < deploys * RUNS_FOR_A_DEPLOY
         quota = self.progress * self._plan.small_runs * self._plan.open_runs[workflow]
         return self._ordered[workflow] <= quota or any(
             window in self._traps.armed for window in _ONLY_IN.get(workflow, ())
