@@ -92,7 +92,12 @@ class Baseline:
             else:
                 report.find(kind, shape or report.workflow, blocker.message)
                 return False
-        if trial.continues:
+        if trial.continues and trial.run.turn <= MAX_TURNS:
+            report.leave_out(
+                f"What follows a child that still continues as new after {MAX_TURNS} turns. "
+                "Give an input, or a sandbox, with which it ends sooner."
+            )
+        elif trial.continues:
             report.note(f"It continues as new. The first {MAX_TURNS} turns were drilled.")
         if trial.closed:
             report.leave_out(f"What follows the run's early end: {trial.run.summary}")

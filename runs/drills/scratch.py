@@ -26,6 +26,9 @@ _MOVE_RUNS = (
     sweep.end_overdue_runs,
     sweep.call_up_runs_whose_turn_has_come,
     sweep.tell_parents,
+    sweep.wake_runs_that_wait_for_a_name,
+    sweep.let_held_undos_go,
+    sweep.tell_runs_of_undone_writes,
     sweep.resume_on_renewed_credentials,
 )
 
