@@ -18,6 +18,8 @@ class JSONText(models.Field):
         return None if value is None else json.loads(value)
 
     def get_prep_value(self, value: Any) -> str:
+        if value == {}:  # As most of a run's are.
+            return "{}"
         return scrub(_encode(value))
 
     def value_to_string(self, obj: models.Model) -> Any:

@@ -94,7 +94,7 @@ def create(workflow: Workflow[Any], stored: str, actor: audit.Actor, **fields: A
     fields.setdefault("digest_key", _digest_key(fields.get("restart_of") or fields.get("parent")))
     run = prepared.built(
         Run,
-        ledger=ledger,
+        ledger_id=ledger.pk,
         workflow=workflow.name,
         title=descriptions.of_run(workflow, stored),
         outline=list(workflow.outline),
@@ -103,6 +103,7 @@ def create(workflow: Workflow[Any], stored: str, actor: audit.Actor, **fields: A
         changed_at=now,
         **admission.columns(workflow, stored) | fields,
     )
+    run.keep_ledger(ledger)
     said = f"Started turn {run.turn:,}." if run.chain else "Started the run."
     states, data = ("", State.QUEUED), {"auto": run.auto}
     event = audit.next_event(ledger, actor, "started", said, states=states, data=data)

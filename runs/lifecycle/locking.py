@@ -20,7 +20,6 @@ from runs.models import Run
 from runs.models.states import State
 from runs.registry import serving
 
-_LEDGER: Any = Run._meta.get_field("ledger")
 QUEUE_ORDER = ("-priority", "changed_at")
 # `serving.runs`, in a form of which the planner makes no estimate. From statistics that lag, it
 # could expect no such run, and sort the whole queue instead of reading its index in order.
@@ -78,7 +77,7 @@ def change_if_untouched(
     if not (known.row_version and transactions.is_plain_session()):
         return None
     db, run = prepared.database(), prepared.copy_of(known)
-    _LEDGER.set_cached_value(run, prepared.copy_of(known.ledger))
+    run.keep_ledger(prepared.copy_of(known.ledger))
     try:
         with prepared.held_back(db) as savings:
             change(run)
@@ -126,7 +125,7 @@ def _run_from(row: tuple[Any, ...], version: str = "") -> Run:
     run = prepared.instance(Run, row[:split])
     run.note_saved()
     run.row_version = version
-    _LEDGER.set_cached_value(run, prepared.instance(Ledger, row[split:-1]))
+    run.keep_ledger(prepared.instance(Ledger, row[split:-1]))
     return run
 
 

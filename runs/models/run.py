@@ -176,6 +176,10 @@ class Run(Lifecycle):
         run.note_saved()
         return run
 
+    def keep_ledger(self, ledger: Ledger) -> None:
+        """As `run.ledger = ledger` for its own ledger, without that assignment's slow checks."""
+        self._state.fields_cache["ledger"] = ledger
+
     def note_saved(self) -> None:
         """The database holds the row as it is now."""
         self._saved = dict(vars(self))

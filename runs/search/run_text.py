@@ -11,7 +11,7 @@ from django.db import connection
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet, Subquery
 from django.db.models.lookups import IsNull
 
-from ledger import transactions
+from ledger import prepared, transactions
 from ledger.common import clock
 from ledger.common.encryption import PLACEHOLDER
 from ledger.models import Ledger
@@ -129,13 +129,14 @@ def catch_up() -> None:
     rows = unread.order_by("ledger").values_list("ledger", "input_epoch", "created_at", *_COLUMNS)
     texts, gaps, size = [], [], 0
     for ledger, epoch, created_at, *columns in rows[:AT_ONCE].iterator(20):
-        texts.append(RunText(ledger_id=ledger, input_epoch=epoch, text=_text(*columns)))
+        text = _text(*columns)
+        texts.append(prepared.new(RunText, ledger_id=ledger, input_epoch=epoch, text=text))
         # A lower id may belong to a start that has not committed. An empty row keeps its place.
-        if created_at > clock.after(-GAP_SECONDS):
+        if ledger > newest + 1 and created_at > clock.after(-GAP_SECONDS):
             gaps += [
                 RunText(ledger_id=pk) for pk in range(max(newest + 1, ledger - MAX_GAP), ledger)
             ]
-        newest, size = max(newest, ledger), size + len(texts[-1].text)
+        newest, size = max(newest, ledger), size + len(text)
         if size > CHARACTERS_AT_ONCE or len(gaps) > MAX_GAP:
             break
     if texts:

@@ -50,16 +50,13 @@ def deliver_to(answer: Callable[[], None]) -> None:
 def notify() -> None:
     if _State.answer:
         _State.answer()
-    elif conf.use_celery:
-        _send()
+    elif (now := time.monotonic()) >= _State.quiet_until and _is_worth_sending(now):
+        _send(now)
 
 
-def _send() -> None:
-    broker = str(current_app.conf.broker_url or "")
-    if not broker or (broker.startswith("memory:") and not _State.heard_here):
-        return
-    now = time.monotonic()
-    if now >= _State.quiet_until and _is_worth_sending(now):
+def _send(now: float) -> None:
+    broker = str(current_app.conf.broker_url or "") if conf.use_celery else ""
+    if broker and (_State.heard_here or not broker.startswith("memory:")):
         _State.sent_at.append(now)
         with suppress(Full):
             _outbox(os.getpid()).put_nowait(current_app.send_task)
