@@ -15,7 +15,7 @@ import statistics
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 TARGET_MS = 150
@@ -66,9 +66,10 @@ def prepare(runs, items):
     from django.test import Client
 
     from approvals.roles import grant
+    from benchmarks import console_extras
     from benchmarks.console_data import catch_up, load
     from runs.access import tokens
-    from runs.models import Run
+    from runs.models import Run, Schedule
 
     call_command("migrate", verbosity=0, skip_checks=True)
     operator, _ = get_user_model().objects.update_or_create(
@@ -78,6 +79,8 @@ def prepare(runs, items):
     if not Run.objects.exists():
         print(f"Loading {runs:,} runs and {items:,} items.", flush=True)
         load(runs, items, operator.pk)
+    if not Schedule.objects.exists():
+        console_extras.load(operator.pk)
     catch_up()
     settings.ROOT_URLCONF = "benchmarks.console_pages"
     settings.RUNSCONSOLE_METRICS_TOKEN = token = tokens.issue(operator)[1]
@@ -103,19 +106,23 @@ def is_complete(text):
 
 
 def report(client, token, options):
-    from benchmarks.console_pages import BARE, pages
+    from benchmarks.console_extras import working
+    from benchmarks.console_pages import BARE, pages, pages_while_working
 
     texts = ("4712", "004713", "was invoice 4714 posted?", "4715", "398", "654321")
     missed = not options.only and not all(map(is_complete, texts))
     if missed:
         print("That answer is wrong.")
-    print(f"{'Page':32}{'p50 ms':>8}{'p95 ms':>8}{'CPU ms':>8}{'queries':>9}")
-    for name, address in pages(options.runs, options.items).items():
-        if name == BARE or options.only in name:
-            p50, p95, cpu, queries = measure(client, token, address, options.samples)
-            verdict = "" if p95 < TARGET_MS else f"  over {TARGET_MS} ms"
-            missed |= bool(verdict)
-            print(f"{name:32}{p50:8.0f}{p95:8.0f}{cpu:8.0f}{queries:9}{verdict}", flush=True)
+    print(f"{'Page':36}{'p50 ms':>8}{'p95 ms':>8}{'CPU ms':>8}{'queries':>9}")
+    for scene, every in ((nullcontext, pages), (working, pages_while_working)):
+        addresses = every(options.runs, options.items)
+        chosen = [name for name in addresses if name == BARE or options.only in name]
+        with scene() if chosen else nullcontext():
+            for name in chosen:
+                p50, p95, cpu, queries = measure(client, token, addresses[name], options.samples)
+                verdict = "" if p95 < TARGET_MS else f"  over {TARGET_MS} ms"
+                missed |= bool(verdict)
+                print(f"{name:36}{p50:8.0f}{p95:8.0f}{cpu:8.0f}{queries:9}{verdict}", flush=True)
     print(f"Load average: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
     return int(missed)
 

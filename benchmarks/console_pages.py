@@ -4,12 +4,15 @@ import hashlib
 import random
 import uuid
 
+from django.contrib.auth import get_user_model
 from django.http import HttpResponse
 from django.template import engines
 from django.urls import path
 
 from approvals.models import Approval
 from benchmarks.console_data import BIG, key_of
+from benchmarks.console_extras import AGENT
+from runs.recovery import totals
 from runsconsole import urls
 
 BARE = "a bare Django page"
@@ -32,13 +35,20 @@ def pages(runs, items):
     """Each page's name, and a function that gives an address; it differs where it can."""
     pick = random.Random(1).randint
     big, in_big = f"/runs/{named(f'run{BIG}')}/", items // 10
-    request_for_approval = Approval.objects.values_list("pk", flat=True).first()
+    request_for_approval = Approval.objects.pending().values_list("pk", flat=True).first()
+    person = get_user_model().objects.get(username="person-1").pk
+    writes, admin = f"{big}ledger/?show=effects", "/admin/runsconsole_ledger/"
+    agent = f"/runs/{named(f'run{AGENT}')}/"
 
     def key():
         return key_of(pick(1, items * 99 // 100))
 
     def run():
         return named(f"run{pick(2, runs)}")
+
+    def unseen():
+        totals._kept.clear()
+        return big
 
     return {
         BARE: lambda: "/bare/",
@@ -67,22 +77,40 @@ def pages(runs, items):
         "once name": lambda: f"/item/?name=posting:{key_of(in_big + pick(1, 40))}",
         "run page, a small run": lambda: f"/runs/{run()}/",
         "run page, the big run": lambda: big,
+        "run page, the big run, first view": unseen,
+        "run page, an agent": lambda: agent,
+        "an agent's transcript": lambda: f"{agent}agent/",
         "action preview, the big run": lambda: f"{big}actions/verify/",
+        "hand-off, the big run": lambda: f"{big}handoff.md",
         "ledger, items": lambda: f"{big}ledger/?after={pick(1, in_big - 100)}",
-        "ledger, writes": lambda: f"{big}ledger/?show=effects",
+        "ledger, writes": lambda: writes,
         "ledger, part of a key": lambda: f"{big}ledger/?q={pick(1000, 9999)}",
+        "ledger, writes by part of a key": lambda: (
+            f"{big}ledger/?show=effects&q={pick(1000, 9999)}"
+        ),
         "reviews": lambda: "/reviews/",
+        "reviews, decided": lambda: f"/reviews/?show=closed&page={pick(1, 20)}",
         "a request": lambda: f"/reviews/{request_for_approval}/",
         "bulk actions": lambda: "/bulk/",
+        "a bulk action": lambda: f"/bulk/{named(f'bulk{pick(1, 40)}')}/",
         "reconciliations": lambda: "/reconciliations/",
+        "a reconciliation": lambda: f"/reconciliations/{named('reconciliation1')}/",
         "differences": lambda: "/differences/",
         "people": lambda: "/people/",
+        "a person": lambda: f"/people/{person}/",
         "own account": lambda: "/me/",
         "admin, runs": lambda: "/admin/runsconsole_runs/run/",
-        "admin, writes": lambda: "/admin/runsconsole_ledger/effect/",
-        "admin, audit events": lambda: "/admin/runsconsole_ledger/auditevent/",
+        "admin, writes": lambda: f"{admin}effect/",
+        "admin, audit events": lambda: f"{admin}auditevent/",
+        "admin, a write by its key": lambda: (
+            f"/admin/runsconsole_ledger/effect/?q={named(f'key{key()}')}"
+        ),
+        "admin, once names": lambda: f"{admin}oncename/",
+        "admin, approvals": lambda: "/admin/runsconsole_approvals/approval/",
+        "admin, admin events": lambda: f"{admin}adminevent/",
         "start": lambda: "/start/",
         "schedules": lambda: "/schedules/",
+        "a schedule": lambda: f"/schedules/{named(f'schedule{pick(1, 100)}')}/",
         "workers": lambda: "/workers/",
         "drills": lambda: "/drills/",
         "metrics, 24 hours": lambda: "/metrics/?period=24h",
@@ -91,3 +119,10 @@ def pages(runs, items):
         "metrics, one workflow": lambda: "/metrics/?period=30d&workflow=reconcile",
         "metrics, Prometheus": lambda: "/metrics/prometheus",
     }
+
+
+def pages_while_working(runs, items):
+    """Those that cost more within `console_extras.working`."""
+    same = pages(runs, items)
+    names = ("run page, the big run", "ledger, writes", "workers")
+    return {f"{name}, working": same[name] for name in names}

@@ -70,7 +70,15 @@ class Blocker(Entry):
     class Meta:
         db_table = "runsconsole_blocker"
         constraints = (models.UniqueConstraint(fields=["ledger", "scope"], name="rc_blocker_once"),)
-        indexes = (models.Index(fields=["cause", "state"], name="rc_blocker_cause"),)
+        indexes = (
+            models.Index(fields=["cause", "state"], name="rc_blocker_cause"),
+            # The inbox looks for these among the stops of all runs.
+            models.Index(
+                fields=["cause"],
+                condition=models.Q(state__in=("blocked", "failed")) & ~models.Q(scope=""),
+                name="rc_blocker_stuck_item",
+            ),
+        )
 
     def __str__(self) -> str:
         return self.message

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.admin.views.main import PAGE_VAR
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, StreamingHttpResponse
 from django.urls import reverse
@@ -14,6 +15,7 @@ from ledger.common import spreadsheet
 from ledger.errors import NotFound
 from runs.admin import search
 from runs.admin.access import ForAdmins
+from runs.admin.pagination import OpenEndedPaginator
 from runs.lifecycle.finders import find_run
 from runs.models import Run
 from runs.search.csv_export import value_of
@@ -63,7 +65,14 @@ class Listing(ForAdmins):
 
 
 class History(Listing):
-    """For rows that belong to a run."""
+    """For rows that belong to a run. There may be millions."""
+
+    change_list_template = "runsconsole/admin/change_list.html"
+
+    def get_paginator(
+        self, request: HttpRequest, queryset: Any, per_page: int, *args: Any, **kwargs: Any
+    ) -> OpenEndedPaginator:
+        return OpenEndedPaginator(queryset, per_page, request.GET.get(PAGE_VAR, ""))
 
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Any], search_term: str

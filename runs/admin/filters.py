@@ -10,8 +10,8 @@ from django.http import HttpRequest
 
 from approvals.models import Approval
 from runs.admin.access import administered
-from runs.models import Run
 from runs.recovery.actions import ACTIONS
+from runs.search import distinct_values
 
 _State = Approval.State
 
@@ -21,7 +21,7 @@ class WorkflowFilter(admin.SimpleListFilter):
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
         self.narrow = model_admin.of_workflows
-        names = administered(request) or Run.objects.values_list("workflow", flat=True).distinct()
+        names = administered(request) or distinct_values.workflows()
         return [(name, name) for name in sorted(names)]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
@@ -36,6 +36,16 @@ class ActorFilter(admin.SimpleListFilter):
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
         return queryset.filter(by_person=self.value() == "person") if self.value() else queryset
+
+
+class KindFilter(admin.AllValuesFieldListFilter):
+    """Of audit events. Django would read every event to learn their kinds."""
+
+    lookup_choices: Any
+
+    def __init__(self, field: Any, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
+        super().__init__(field, request, *args, **kwargs)
+        self.lookup_choices = distinct_values.event_kinds()
 
 
 class TimeFilter(admin.DateFieldListFilter):

@@ -19,6 +19,7 @@ from runs.admin.filters import (
     ActorFilter,
     DecisionFilter,
     DecisionTimeFilter,
+    KindFilter,
     RequestTimeFilter,
     ReviewerFilter,
     TimeFilter,
@@ -73,6 +74,15 @@ class EffectAdmin(LedgerHistory):
     fields = ("run", *_own)
     exported = ("run_id", "run_workflow", *_own)
 
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
+    ) -> tuple[QuerySet[Any], bool]:
+        """An idempotency key finds its write, and no other write is read for that word."""
+        key = search_term.strip()
+        if key and self.get_queryset(request).filter(key=key).exists():
+            return queryset.filter(key=key), False
+        return super().get_search_results(request, queryset, search_term)
+
     @admin.display(description="Description")
     def what(self, effect: Effect) -> str:
         return descriptions.of_write(effect)
@@ -100,6 +110,7 @@ class ApprovalAdmin(LedgerHistory):
     )
     search_help_text = "A run's id, a person's name, or words of a title, scope, reason or note."
     ordering = ("-requested_at",)
+    list_select_related = ()  # A join would be made for every row, before they are sorted.
     _own = (
         *("id", "kind", "action", "title", "item_key", "terms", "digest", "state"),
         *("requested_by", "requested_at", "reason", "expires_at", "decided_by", "decided_at"),
@@ -109,13 +120,13 @@ class ApprovalAdmin(LedgerHistory):
     exported = ("run_id", "run_workflow", *_own)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return super().get_queryset(request).select_related("requested_by", "decided_by")
+        return super().get_queryset(request).prefetch_related("requested_by", "decided_by")
 
 
 @admin.register(AuditEvent)
 class AuditEventAdmin(LedgerHistory):
     list_display = ("at", "run", "actor", "message", "reason")
-    list_filter = (ActorFilter, "kind", WorkflowFilter, ("at", TimeFilter))
+    list_filter = (ActorFilter, ("kind", KindFilter), WorkflowFilter, ("at", TimeFilter))
     search_fields = ("actor", "message", "reason")
     search_help_text = "A run's id, a person's name, or words of a message or a reason."
     ordering = ("-pk",)

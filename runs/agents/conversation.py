@@ -97,15 +97,19 @@ class Conversation:
     @cached_property
     def actions(self) -> list[Action]:
         """The latest, oldest first."""
-        return self._actions(Q(), ACTIONS)
+        return self._recent_actions[-ACTIONS:]
 
     @cached_property
     def left(self) -> list[Action]:
         """The calls that the model last asked for, and that have no answer yet."""
-        if "answer" in self.ends or not (last := self._latest_turns(Q(), 1)):
+        if "answer" in self.ends or not (last := self._recent_turns):
             return []
         calls = last[0].calls
-        since = self._actions(Q(seq__gt=last[0].seq), 2 * len(calls))
+        if 2 * len(calls) <= PAGE:
+            since = [each for each in self._recent_actions if each.seq > last[0].seq]
+            since = since[-2 * len(calls) :]
+        else:
+            since = self._actions(Q(seq__gt=last[0].seq), 2 * len(calls))
         done = Counter(action.tool for action in since if action.settled)
         left = []
         for call in calls:
@@ -126,11 +130,22 @@ class Conversation:
 
     def transcript(self, before: int | None = None) -> tuple[list[Turn | Action], int | None]:
         """A page, oldest first, and the `before` of the page that precedes it."""
-        earlier = Q() if before is None else Q(seq__lt=before)
-        lines: list[Turn | Action] = [*self._latest_turns(earlier, PAGE + 1)]
-        lines += self._actions(earlier, PAGE + 1)
+        lines: list[Turn | Action]
+        if before is None:
+            lines = [*self._recent_turns, *self._recent_actions]
+        else:
+            earlier = Q(seq__lt=before)
+            lines = [*self._latest_turns(earlier, PAGE + 1), *self._actions(earlier, PAGE + 1)]
         lines.sort(key=lambda line: line.seq)
         return lines[-PAGE:], lines[-PAGE].seq if len(lines) > PAGE else None
+
+    @cached_property
+    def _recent_turns(self) -> list[Turn]:
+        return self._latest_turns(Q(), PAGE + 1)
+
+    @cached_property
+    def _recent_actions(self) -> list[Action]:
+        return self._actions(Q(), PAGE + 1)
 
     def _latest_turns(self, which: Q, limit: int) -> list[Turn]:
         return [entries.turn(row) for row in _latest(self._turns.filter(which), "value", limit)]

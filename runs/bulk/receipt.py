@@ -95,6 +95,8 @@ def visible(user: Any) -> QuerySet[Bulk]:
 
 
 def tallies(user: Any, bulks: list[Bulk]) -> list[Tally]:
+    if not bulks:
+        return []
     found = {bulk.pk: Tally(bulk) for bulk in bulks}
     entries = visible_entries(user).filter(bulk__in=list(found))
     rows = entries.values_list("bulk", "state")

@@ -1,5 +1,6 @@
 """Reads a hand-off, in a number of queries that does not grow with the run."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -45,12 +46,17 @@ def handoff(run: Run, user: Any = None) -> schema.Handoff:
     totals: Any = {}
 
     def listed(name: str, rows: QuerySet[M], view: Callable[[M], V]) -> list[V]:
-        totals[name] = rows.count()
-        return [view(row) for row in rows[:LISTED]]
+        found = list(rows[:LISTED])
+        totals[name] = rows.count() if found else 0
+        return [view(row) for row in found]
 
     calls = Checkpoint.objects.of(run).current().defer("value", "arguments", "basis")
     steps = calls.top_level().finished_calls().order_by("-seq")
     handled = Checkpoint.objects.of(run).handled_failures().order_by("seq")
+    stale = calls.filter(stale=True).order_by("seq")
+    # No index finds either kind, and most runs have neither, so one reading looks for both.
+    if not calls.filter(Q(stale=True) | Q(kind=Checkpoint.Kind.FAILED)).count():
+        handled, stale = handled.none(), stale.none()
     writes = Effect.objects.of(run)
     blockers = Blocker.objects.of(run).reached().defer("traceback")
     blockers = blockers.order_by(_first(Q(state__in=Blocker.STUCK)), "scope")
@@ -108,7 +114,7 @@ def handoff(run: Run, user: Any = None) -> schema.Handoff:
         "gaps": listed("gaps", Waiver.objects.of(run).gaps(), serializers.gap),
         "approvals": listed("approvals", approvals, serializers.approval),
         "assumptions": listed("assumptions", assumed, serializers.assumption),
-        "stale": listed("stale", calls.filter(stale=True).order_by("seq"), serializers.checkpoint),
+        "stale": listed("stale", stale, serializers.checkpoint),
         "artifacts": listed(
             "artifacts",
             artifacts.defer("content"),
@@ -164,10 +170,15 @@ def _last_checkpoint(
 
 def _effect_counts(writes: EffectQuerySet) -> list[schema.EffectCounts]:
     undone = ExpressionWrapper(Q(undone_at__isnull=False), BooleanField())
-    writes = writes.without_earlier_tries()
-    groups = writes.values_list("label", "can_undo", "state", undone).annotate(Count("pk"))
+
+    def count_of(rows: EffectQuerySet) -> Counter[tuple[Any, ...]]:
+        groups = rows.values_list("label", "can_undo", "state", undone).annotate(n=Count("*"))
+        return Counter({tuple(group): n for *group, n in groups.order_by("label")})
+
+    # Earlier tries are taken off afterwards, so that the rest is counted from an index alone.
+    found = count_of(writes) - count_of(writes.earlier_tries())
     by_label: dict[str, Any] = {}
-    for label, can_undo, state, is_undone, count in groups.order_by("label"):
+    for (label, can_undo, state, is_undone), count in found.items():
         zeros = dict.fromkeys(("happened", "in_doubt", "not_happened", "undone"), 0)
         counts = by_label.setdefault(label, {"label": label, **zeros, "can_undo": can_undo})
         counts["undone" if is_undone else "in_doubt" if state in Effect.OPEN else state] += count

@@ -1,5 +1,6 @@
 """The runs that need a person, grouped by cause, in a fixed number of queries."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -28,12 +29,13 @@ from runs.recovery import glance
 from runs.recovery.actions import ACTIONS
 from runs.recovery.planner import plan
 from runs.search import stops
-from runs.search.filters import ME, RunFilter
+from runs.search.filters import RunFilter
 from runs.search.query import Search
 from runs.serialization.plain import digest
 
 MAX_GROUPS = 40
 OLDEST = 3
+_FRONT = 300
 _FOR_REVIEWER = ExpressionWrapper(Q(state=State.AWAITING_APPROVAL), BooleanField())
 _ASKED = Wording("waits|wait for a reviewer to approve a recovery action", REVIEWER_DECIDES)
 
@@ -91,6 +93,10 @@ class Group:
         self.count += count
         self.mine += mine
         self.workflows += [workflow] * (workflow not in self.workflows)
+
+    @property
+    def key(self) -> tuple[str, str, bool]:
+        return self.cause, self.subject, self.for_reviewer
 
     @property
     def rows(self) -> list[tuple[Run, str]]:
@@ -175,20 +181,42 @@ def _behind(runs: QuerySet[Any]) -> list[tuple[str, str, datetime, int, str, Any
     ]
 
 
-def _add_oldest(groups: list[Group], runs: QuerySet[Run]) -> None:
+def _longest_waiting(groups: list[Group], runs: QuerySet[Any]) -> set[int]:
+    """The ledgers of the first runs that show each group's cause.
+
+    Those of a large group are at the front of the line, so only the other groups' runs are ranked.
+    """
+    line = runs.order_by("needs_person_since")
+    front: defaultdict[tuple[str, str, bool], list[int]] = defaultdict(list)
+    rows = line.values_list("cause", "subject", "for_reviewer", "ledger")[:_FRONT]
+    for cause, subject, for_reviewer, ledger in rows:
+        front[cause, subject, for_reviewer].append(ledger)
+    found = {ledger for group in groups for ledger in front[group.key][:OLDEST]}
+    short = [g for g in groups if len(front[g.key]) < min(OLDEST, g.count - len(g.behind))]
+    if not short:
+        return found
     place = Window(
         RowNumber(),
         partition_by=[F("cause"), F("subject"), _FOR_REVIEWER],
         order_by="needs_person_since",
     )
-    leading = runs.filter(subject__in={group.subject for group in groups}).annotate(place=place)
-    first = set(leading.filter(place__lte=OLDEST).values_list("ledger", flat=True))
+    theirs = runs.filter(
+        needs_person_since__gte=min(group.since for group in short),
+        cause__in={group.cause for group in short},
+        subject__in={group.subject for group in short},
+    )
+    leading = theirs.annotate(place=place).filter(place__lte=OLDEST)
+    return found.union(leading.values_list("ledger", flat=True))
+
+
+def _add_oldest(groups: list[Group], runs: QuerySet[Run]) -> None:
+    first = _longest_waiting(groups, runs)
     behind = {ledger for group in groups for ledger in group.behind[:OLDEST]}
     rows = Run.objects.filter(ledger__in=first | behind).defer("input", "result")
     for run in rows.prefetch_related("owner").order_by("needs_person_since"):
         own = run.cause, run.subject, run.state == State.AWAITING_APPROVAL
         for group in groups:
-            leads = own == (group.cause, group.subject, group.for_reviewer)
+            leads = own == group.key
             if len(group.oldest) < OLDEST and (leads or run.ledger_id in group.behind[:OLDEST]):
                 group.oldest.append(run)
                 group.said[run.pk] = run.summary
@@ -212,16 +240,16 @@ def _add_offers(groups: list[Group]) -> None:
                 group.in_bulk.update([option.name, *[offers.RECOMMENDED] * option.recommended])
 
 
-def by_owner(user: Any, wanted: RunFilter) -> dict[str, int]:
+def by_owner(user: Any, everyones: QuerySet[Run]) -> dict[str, int]:
     """How many runs need a person: of all, of the user's own, and of nobody's."""
-    return Search(user, replace(wanted, owner="", needs="person")).runs.aggregate(
-        all=Count("*"),
-        mine=Count("pk", filter=Q(owner=user)),
-        nobody=Count("pk", filter=Q(owner=None)),
+    runs = everyones.filter(needs_person_since__isnull=False)
+    # These columns are in the inbox's index, so no run's row is read.
+    found = runs.aggregate(
+        all=Count("*"), mine=Count("owner", filter=Q(owner=user)), owned=Count("owner")
     )
+    return {"all": found["all"], "mine": found["mine"], "nobody": found["all"] - found["owned"]}
 
 
-def going_on(user: Any, wanted: RunFilter) -> QuerySet[Run]:
+def going_on(user: Any, everyones: QuerySet[Run]) -> QuerySet[Run]:
     """The user's own open runs that need nobody now, such as one handed over while it waits."""
-    runs = Search(user, replace(wanted, owner=ME, needs="")).runs
-    return runs.filter(ended_at=None, needs_person_since=None)
+    return everyones.filter(owner=user, ended_at=None, needs_person_since=None)

@@ -76,7 +76,9 @@ def by_workflow(window: Window) -> dict[str, Tally]:
 
 def by_state(workflows: Workflows) -> list[tuple[str, str, int]]:
     """(workflow, state, count) of all runs that are kept."""
-    return list(_runs(workflows).values_list("workflow", "state").annotate(total=Count("*")))
+    rows = _runs(workflows).values_list("state", "workflow").annotate(total=Count("*"))
+    as_indexed = rows.order_by("state", "workflow")
+    return [(workflow, state, count) for state, workflow, count in as_indexed]
 
 
 def waiting_now(workflows: Workflows) -> tuple[int, float]:

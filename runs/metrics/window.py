@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
-from django.db.models import Case, Expression, Value, When
+from django.db.models import Func, IntegerField
 
 from ledger.common import clock
 from ledger.errors import Invalid
@@ -34,14 +35,27 @@ class Window:
     def start_of(self, part: int) -> datetime:
         return self.start + part * self.step
 
-    def part_of(self, column: str, low: int = 0, high: int | None = None) -> Expression:
-        """A binary search in SQL: truncating dates would call Python for each row on SQLite."""
-        high = self.parts if high is None else high
-        if high - low == 1:
-            return Value(low)
-        middle = (low + high) // 2
-        earlier = {f"{column}__lt": self.start_of(middle)}
-        return Case(
-            When(**earlier, then=self.part_of(column, low, middle)),
-            default=self.part_of(column, middle, high),
-        )
+    def part_of(self, column: str) -> Func:
+        """The number of the part that a time is in. A time after the window counts as its last."""
+        return _Part(column, self)
+
+
+class _Part(Func):
+    """Truncating dates is slow on PostgreSQL, and would call Python for each row on SQLite."""
+
+    def __init__(self, column: str, window: Window) -> None:
+        super().__init__(column, output_field=IntegerField())
+        self.window = window
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
+        column, params = compiler.compile(self.source_expressions[0])
+        starts = [self.window.start_of(part) for part in range(1, self.window.parts)]
+        return f"width_bucket({column}, %s::timestamptz[])", [*params, starts]
+
+    def as_sqlite(self, compiler: Any, connection: Any) -> Any:
+        column, params = compiler.compile(self.source_expressions[0])
+        window = self.window
+        given = int(window.start.timestamp()), int(window.step.total_seconds()), window.parts - 1
+        # Without the fraction, which SQLite would round up into the next part.
+        seconds = f"strftime('%%s', substr({column}, 1, 19))"
+        return f"MIN(({seconds} - %s) / %s, %s)", [*params, *given]

@@ -5,7 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import connection
-from django.db.models import Count
+from django.db.models import Count, Value
 
 from ledger.common.chunks import chunks
 from ledger.models import Effect
@@ -54,21 +54,20 @@ def writes_below(run: Run) -> dict[str, Any]:
 
 
 def _count(run: Run) -> dict[str, Any]:
-    groups = list(
-        Effect.objects.standing()
-        .of(run)
-        .values_list("label", "can_undo", "state")
-        .annotate(count=Count("*"))  # of no column, so that the index alone answers
-    )
+    kinds = Effect.objects.standing().of(run).values_list("label", "can_undo")
+    # No column is counted, so the index alone answers. Grouping by state too would be slower.
+    made = kinds.happened().annotate(count=Count("*"), is_open=Value(False))
+    doubts = kinds.open().annotate(count=Count("*"), is_open=Value(True))
+    groups = list(made.union(doubts, all=True))
     in_place: dict[tuple[str, bool], int] = {}
-    for label, can_undo, _, count in groups:
+    for label, can_undo, count, _ in groups:
         in_place[label, can_undo] = in_place.get((label, can_undo), 0) + count
     undos = Effect.objects.of(run).undos()
     return {
         "undos_in_doubt": (run.rolling_back or run.unwinding or run.has_gaps)
         and undos.open().exists(),
-        "happened": sum(n for _, _, state, n in groups if state == Effect.State.HAPPENED),
-        "unknown": sum(n for _, _, state, n in groups if state in Effect.OPEN),
-        "undoable": sum(n for _, can_undo, _, n in groups if can_undo),
+        "happened": sum(n for _, _, n, is_open in groups if not is_open),
+        "unknown": sum(n for _, _, n, is_open in groups if is_open),
+        "undoable": sum(n for _, can_undo, n, _ in groups if can_undo),
         "in_place": tuple((label, n, can) for (label, can), n in sorted(in_place.items())),
     }

@@ -1,5 +1,6 @@
 """Finds items, `once` names and writes by their keys: the answer to "was invoice 4711 posted?"."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property
@@ -53,7 +54,11 @@ class Keys:
         return Q(*terms, _connector=Q.OR) if terms else self._typed(column)
 
     def _is_true(self, key: str) -> bool:
-        return not self._terms or any(term.is_in(key) for term in self._terms)
+        return not self._terms or self._pattern.search(key) is not None
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return re.compile("|".join(term.pattern for term in self._terms))
 
     def _typed(self, column: str) -> Q:
         return Q(**{f"{column}__in": self._query.as_typed})

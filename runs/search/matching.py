@@ -28,7 +28,10 @@ def any_of(column: str, ids: Collection[int]) -> Q:
 
 
 def holds(column: str, text: str) -> Q:
-    return _any(column, _casings(text))
+    """In the form that the trigrams of `ledger.postgres_indexes` serve."""
+    folded, needles = in_upper_case(column), _needles(_casings(text))
+    found = (_sieve(column, each) & Q(Contains(folded, each)) for each in needles)
+    return Q(*found, _connector=Q.OR)
 
 
 def json_holds(column: str, text: str) -> Q:
@@ -41,10 +44,18 @@ def _casings(text: str) -> set[str]:
     return {text} if text.isascii() else {text, text.lower(), text.upper(), text.title()}
 
 
-def _any(column: str, texts: set[str]) -> Q:
+def in_upper_case(column: str) -> Upper | F:
+    """For LIKE, which on SQLite ignores the case of ASCII by itself."""
     # Folding case by the locale's rules makes PostgreSQL's scan several times slower.
-    folded = Upper(Collate(column, "C")) if connection.vendor == "postgresql" else F(column)
-    needles = sorted({text.translate(_UPPER) for text in texts})
+    return Upper(Collate(column, "C")) if connection.vendor == "postgresql" else F(column)
+
+
+def _needles(texts: set[str]) -> list[str]:
+    return sorted({text.translate(_UPPER) for text in texts})
+
+
+def _any(column: str, texts: set[str]) -> Q:
+    folded, needles = in_upper_case(column), _needles(texts)
     return Q(*(_sieve(column, each) & _has(folded, each) for each in needles), _connector=Q.OR)
 
 

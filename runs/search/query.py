@@ -15,7 +15,7 @@ from runs.lifecycle.finders import BY_KEY, id_span
 from runs.metrics import populations
 from runs.models import Run
 from runs.models.states import State
-from runs.search import pagination, stops
+from runs.search import distinct_values, pagination, stops
 from runs.search.filters import ME, NOBODY, RunFilter, moment
 from runs.search.findings import Finding, findings
 from runs.search.keys import MANY, Hit, Keys, distinct
@@ -28,7 +28,6 @@ EVERYONE = object()
 """In the place of a user: no limit by role. For commands, which have the database anyway."""
 FINDINGS = 10
 _FEW = 2000
-_LATEST = 1000
 
 
 def visible(user: Any, role: str = Role.VIEWER) -> QuerySet[Run]:
@@ -38,11 +37,9 @@ def visible(user: Any, role: str = Role.VIEWER) -> QuerySet[Run]:
 
 
 def workflow_names(user: Any) -> list[str]:
-    """Those whose code this process has, and those of the latest runs."""
-    grants = roles.grants_of(user)
-    latest = Run.objects.order_by("-created_at").values("pk")[:_LATEST]
-    recent = Run.objects.filter(pk__in=latest).values_list("workflow", flat=True).distinct()
-    return sorted(name for name in {*registry, *recent} if roles.covers(grants, Role.VIEWER, name))
+    """Those whose code this process has, and those of the runs that are kept."""
+    grants, known = roles.grants_of(user), {*registry, *distinct_values.workflows()}
+    return sorted(name for name in known if roles.covers(grants, Role.VIEWER, name))
 
 
 class Search:

@@ -58,7 +58,11 @@ def effects(run: Run, wanted: LedgerFilter) -> EffectQuerySet:
     rows = Effect.objects.of(run)
     rows = rows.in_state(wanted.state) if wanted.state else rows
     rows = rows.in_scopes(_stopped(run, wanted.cause)) if wanted.cause else rows
-    return rows.filter(Q(key=wanted.q) | holds("item_key", wanted.q)) if wanted.q else rows
+    if not wanted.q:
+        return rows
+    # Without the idempotency key, an index has all that is tested.
+    is_key = Effect.objects.of(run).with_key(wanted.q).exists()
+    return rows.filter(holds("item_key", wanted.q) | (Q(key=wanted.q) if is_key else Q()))
 
 
 def adoptions(run: Run, wanted: LedgerFilter) -> AdoptionQuerySet:

@@ -10,14 +10,15 @@ import string
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from django.db.models import F, Q
-from django.db.models.functions import Collate, Upper
-from django.db.models.lookups import Contains
+from django.db.models import F, Lookup, Q
+from django.db.models.lookups import Contains, Regex
 
 from ledger import prepared
 from ledger.postgres_indexes import SHORT_NUMBER
 from runs.search import spelling
+from runs.search.matching import in_upper_case
 
 MIN_NEAR = 3
 # Spelled out, since what the databases take for a letter depends on their locale.
@@ -42,11 +43,11 @@ def folded(text: str) -> str:
 class Term:
     typed: str
 
-    @property
+    @cached_property
     def parts(self) -> list[str]:
         return parts_of(self.typed)
 
-    @property
+    @cached_property
     def whole(self) -> str:
         """What folded text holds where this matches."""
         return folded(self.typed)
@@ -72,16 +73,15 @@ class Term:
         return [part for part in self.parts if _is_number(part)]
 
     @cached_property
-    def _whole_pattern(self) -> re.Pattern[str]:
-        return re.compile(_pattern(self.parts, _in_any_case, whole=True))
-
-    def is_in(self, key: str) -> bool:
-        """As `matches`, for a key that has been read."""
-        return self._whole_pattern.search(key) is not None
+    def pattern(self) -> str:
+        """What `matches` asks of a key."""
+        return _pattern(self.parts, _in_any_case, whole=True)
 
     def matches(self, column: str, *, indexed: bool = True) -> Q:
         """For a column of keys, which are not folded."""
-        found = Q(**{f"{column}__regex": self._whole_pattern.pattern})
+        found = Q(**{f"{column}__regex": self.pattern})
+        if _on_sqlite():
+            return self._sieve(column) & self._whole_numbers(column) & found
         return self._sieve(column) & found if indexed else found
 
     def resembles(self, column: str, *, indexed: bool = True) -> Q:
@@ -100,7 +100,7 @@ class Term:
 
     def _as_spelled(self, column: str, *, indexed: bool) -> Q:
         patterns = [_pattern(self.parts, _in_any_case, whole=self.piece == self.whole)]
-        numbers, alone = self._numbers, self._has_one_number
+        numbers, alone, indexed = self._numbers, self._has_one_number, indexed or _on_sqlite()
         if alone and self.parts == numbers and indexed:
             return self._sieve(column)  # It asks for just this, at less cost than a pattern.
         if alone and self.parts != numbers:
@@ -117,14 +117,45 @@ class Term:
             default="",
         )
         if len(best) < MIN_NEAR and numbers and self.piece == self.whole:
+            if _on_sqlite():
+                return Q(**{f"{column}__contains": best}) & self._whole_numbers(column)
             return Q(**{f"{column}__regex": SHORT_NUMBER, f"{column}__contains": best})
         # A prefix or a year is in so many keys that it only slows the index. In a term of many
         # parts, such as a UUID, no one number is rare enough.
         is_enough = len(best) >= MIN_NEAR and len(numbers) <= 3
         needles = [best] if is_enough else dict.fromkeys([*numbers, *words])
-        on_postgresql = prepared.database().vendor == "postgresql"
-        upper = Upper(Collate(column, "C")) if on_postgresql else F(column)
-        return Q(*(Contains(upper, needle.upper()) for needle in needles))
+        found = Q(*(Contains(in_upper_case(column), needle.upper()) for needle in needles))
+        return found if is_enough else found & self._foreign_word(column)
+
+    def _foreign_word(self, column: str) -> Q:
+        """The databases fold ASCII alone, so other letters are tried in each case."""
+        word = max((part for part in self.parts if not part.isascii()), key=len, default="")
+        if not word:
+            return Q()
+        letter = next(letter for letter in reversed(word) if not letter.isascii())
+        found = Q(*(Contains(F(column), form) for form in _forms(letter)), _connector=Q.OR)
+        # The trigrams serve this where the database's locale knows these for letters.
+        return (
+            found if _on_sqlite() else found & Q(Regex(in_upper_case(column), _in_any_case(word)))
+        )
+
+    def _whole_numbers(self, column: str) -> Q:
+        return Q(*(_HasNumber(F(column), number) for number in self._numbers[:3]))
+
+
+class _HasNumber(Lookup):
+    """For SQLite: no digit stands next to it, but for a zero in front."""
+
+    prepare_rhs = False
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+        column, params = compiler.compile(self.lhs)
+        return f"(' ' || {column} || ' ') GLOB %s", [*params, f"*[^1-9]{self.rhs}[^0-9]*"]
+
+
+def _on_sqlite() -> bool:
+    """Its REGEXP calls Python for each key, so a sieve pays there though no index serves it."""
+    return prepared.database().vendor == "sqlite"
 
 
 def _is_number(part: str) -> bool:
@@ -153,8 +184,12 @@ def _in_any_case(word: str) -> str:
 
 
 def _cases(letter: str) -> str:
+    return f"[{''.join(_forms(letter))}]"
+
+
+def _forms(letter: str) -> list[str]:
     forms = {letter, letter.upper(), *({"i": "İ", "ß": "ẞ"}.get(letter, ""))}
-    return f"[{''.join(sorted(form for form in forms if len(form) == 1))}]"
+    return sorted(form for form in forms if len(form) == 1)
 
 
 @dataclass(frozen=True)

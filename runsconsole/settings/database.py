@@ -71,5 +71,6 @@ def postgres_settings(url: str) -> dict[str, Any]:
             seconds("RUNSCONSOLE_LEASE_SECONDS", SETTINGS["lease_seconds"].default) * 1000
         )
         idle_limit = f"-c idle_in_transaction_session_timeout={lease_ms}"
-        options["options"] = f"{idle_limit} {options.get('options', '')}".strip()
+        # Compiling a query takes PostgreSQL longer than running any of ours.
+        options["options"] = f"{idle_limit} -c jit=off {options.get('options', '')}".strip()
     return {**config, "OPTIONS": options}

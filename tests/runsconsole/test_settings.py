@@ -27,6 +27,7 @@ def test_postgres_ends_a_transaction_left_idle_for_a_lease(ask, postgres, monkey
     monkeypatch.setenv("RUNSCONSOLE_LEASE_SECONDS", "1.5")
     config = postgres_settings(postgres.url + "?options=-c%20work_mem%3D5MB")
     assert ask(config, "SHOW idle_in_transaction_session_timeout") == "1500ms"
+    assert ask(config, "SHOW jit") == "off"
     assert ask(config, "SHOW work_mem") == "5MB"
 
 

@@ -11,7 +11,7 @@ from runs import descriptions
 from runs.console.presenters.adoptions import OtherWrite, holder_of
 from runs.console.presenters.assumptions import compact
 from runs.console.presenters.badges import tone
-from runs.console.presenters.lists import First, Names
+from runs.console.presenters.lists import NOTHING, First, Names
 from runs.console.redirects import action_url
 from runs.console.visitor import Visitor
 from runs.handoff.serializers import change_count
@@ -72,6 +72,8 @@ def groups(run: Run, options: dict[str, Option], reviewers: Names, visitor: Visi
     mine = Blocker.objects.of(run).in_state(*_ORDER)
     counted = mine.values_list("cause", "state").annotate(Count("pk"), Min("pk"))
     leading = sorted(counted, key=lambda row: (row[0] != run.cause, _ORDER.index(row[1]), row[3]))
+    if not leading:
+        return NOTHING
     found = {(cause, state): Group(cause, state, n) for cause, state, n, _ in leading[:GROUPS]}
     leads = Q(pk__in=[row[3] for row in leading[:GROUPS]])
     stuck = Q(state__in=Blocker.STUCK)

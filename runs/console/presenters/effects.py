@@ -17,8 +17,8 @@ from runs.search import handled
 IN_DOUBT, LATEST, ATTEMPTS = 5, 4, 10
 
 
-def notable(run: Run, *, restarted: bool) -> First:
-    """The writes that the run's page lists: those in doubt, and the latest."""
+def notable(run: Run, states: list[str], *, restarted: bool) -> First:
+    """The writes that the run's page lists: those in doubt, and the latest in each of `states`."""
     mine = Effect.objects.of(run).without_earlier_tries()
     limits = {
         Effect.State.UNKNOWN: IN_DOUBT,
@@ -26,7 +26,11 @@ def notable(run: Run, *, restarted: bool) -> First:
         Effect.State.NOT_HAPPENED: 2,
         Effect.State.HAPPENED: LATEST,
     }
-    groups = [first(mine.in_state(state).order_by("-seq"), n) for state, n in limits.items()]
+    groups = [
+        first(mine.in_state(state).order_by("-seq"), n)
+        for state, n in limits.items()
+        if state in states
+    ]
     rows = detailed(run, [effect for group in groups for effect in group.rows])
     for row in rows:
         effect = row["effect"]

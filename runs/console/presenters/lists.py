@@ -16,6 +16,9 @@ class First:
     has_more: bool
 
 
+NOTHING = First([], has_more=False)
+
+
 def first(rows: QuerySet[Any, Any], count: int) -> First:
     found = list(rows[: count + 1])
     return First(found[:count], len(found) > count)

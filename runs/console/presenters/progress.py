@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
-from django.db.models import BooleanField, ExpressionWrapper, OuterRef, Q, Subquery
+from django.db.models import BooleanField, ExpressionWrapper, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from ledger import paths
@@ -12,6 +13,7 @@ from ledger.models.root import Call
 from runs.agents import directions, names
 from runs.console.presenters.activity import UnderWay
 from runs.console.presenters.badges import tone
+from runs.console.presenters.contents import Contents
 from runs.console.presenters.lists import First, first
 from runs.models import Run
 from runs.models.causes import Cause
@@ -51,13 +53,13 @@ def taken_back(run: Run, its_batches: list[Batch], counts: dict[str, int]) -> st
     return was_done(run, undone, counts.get(Item.State.COMPLETED, 0))
 
 
-def last_checkpoint(run: Run) -> Call | None:
-    step = Checkpoint.objects.of(run).current().finished_calls()
-    write = Effect.objects.of(run).current().happened()
-    taken = Adoption.objects.of(run).current()
-    latest: list[Call | None] = [
-        rows.only(*_CALL).order_by("-seq").first() for rows in (step, write, taken)
-    ]
+def last_checkpoint(run: Run, has: Contents) -> Call | None:
+    kinds: list[QuerySet[Any]] = [Checkpoint.objects.of(run).current().finished_calls()]
+    if Effect.State.HAPPENED in has.write_states:
+        kinds.append(Effect.objects.of(run).current().happened())
+    if has.adoptions:
+        kinds.append(Adoption.objects.of(run).current())
+    latest: list[Call | None] = [rows.only(*_CALL).order_by("-seq").first() for rows in kinds]
     return max(filter(None, latest), key=lambda call: call.seq, default=None)
 
 
@@ -71,19 +73,25 @@ def ledger(run: Run, counts: dict[str, int]) -> list[tuple[str, int, list[Item]]
 
 
 def steps(
-    run: Run, its_batches: list[Batch], running: list[UnderWay], *, has_stale: bool, stalled: bool
+    run: Run,
+    has: Contents,
+    its_batches: list[Batch],
+    running: list[UnderWay],
+    *,
+    has_stale: bool,
+    stalled: bool,
 ) -> First:
     """The run's latest calls, then those it is in or stands at, then the rest of its outline."""
     calls = Checkpoint.objects.of(run).top_level().current().exclude(path__endswith="/~timeout")
     writes = Effect.objects.of(run).top_level().current().happened().filter(item_key="")
     stop = Blocker.objects.of(run).top_level().unreleased()
-    standing_at = stop.only("path", "step", "state", "cause", "detail").first()
+    standing_at = next(iter(stop.only("path", "step", "state", "cause", "detail")), None)
     # A timer or a child is recorded when it begins, so it is not done while the run waits for it.
     calls = calls.exclude(path=standing_at.path if standing_at else "").exclude(kind="child")
     if standing_at:  # A failure that has left the workflow was not handled.
         calls = calls.exclude(path=standing_at.path + paths.FAILED)
     calls = calls.exclude(kind=Checkpoint.Kind.SPEND)  # The budgets have their own panel.
-    agents = _agents(run)
+    agents = _agents(run) if has.assumptions else []
     listed = calls.exclude(name__regex=names.bookkeeping(agents)) if agents else calls
     # A review's record is JSON that begins with its verdict.
     refused = Q(kind=Checkpoint.Kind.REVIEW, value__startswith='{"approved": false')
@@ -99,10 +107,9 @@ def steps(
     done = [Step(row.name, "Undone", "idle", row.at) for row in undone]
     done += [_of_checkpoint(run, r, sent_back=r.sent_back) for r in recent.rows if r not in undone]
     done += [_of_write(row, agents) for row in written.rows]
-    adopted = (
-        Adoption.objects.of(run).top_level().current().only(*_CALL, "undone_at").order_by("-pk")
-    )
-    done += [_of_adoption(row) for row in adopted[:STEPS]]
+    if has.adoptions:
+        adopted = Adoption.objects.of(run).top_level().current().only(*_CALL, "undone_at")
+        done += [_of_adoption(row) for row in adopted.order_by("-pk")[:STEPS]]
     done += _of_batches(run, [batch for batch in its_batches if not batch.scope], has_stale)
     done.sort(key=lambda step: step.at or run.created_at)
     shown = done[-STEPS:]
@@ -114,7 +121,7 @@ def steps(
         lead = "" if "signals" in standing_at.detail else _LEADS.get(standing_at.cause, "")
         shown.append(Step(standing_at.step, word, tone(standing_at.state), lead=lead))
     reached = {step.name for step in done + shown}
-    for rows in (calls, writes):
+    for rows in (calls, writes) if set(run.outline) - reached else ():
         reached.update(rows.filter(name__in=run.outline).values_list("name", flat=True).distinct())
     word = "Not reached" if run.ended_at else "Pending"
     shown += [Step(name, word, "idle") for name in run.outline if name not in reached]
@@ -156,6 +163,8 @@ def _of_adoption(row: Adoption) -> Step:
 
 def _of_batches(run: Run, rows: list[Batch], has_stale: bool) -> list[Step]:
     """A batch has no time of its own, so it is placed by its first item's."""
+    if not rows:
+        return []
     items = Item.objects.of(run).filter(batch=OuterRef("path"))
     firsts = [
         Subquery(items.in_state(state).order_by("pk").values("at")[:1]) for state in Item.COUNTED

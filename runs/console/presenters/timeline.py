@@ -33,7 +33,9 @@ class Entry:
     times: int = 1
 
 
-def of(run: Run, workers: Collection[str], before: str = "") -> dict[str, Any]:
+def of(
+    run: Run, write_states: list[str], workers: Collection[str], before: str = ""
+) -> dict[str, Any]:
     """`before` is the number of an event, to page back through a long history."""
     trail = AuditEvent.objects.of(run).order_by("-number")
     paged = before.isdecimal() and len(before) < 10
@@ -47,7 +49,7 @@ def of(run: Run, workers: Collection[str], before: str = "") -> dict[str, Any]:
     stalled = {max(states): now} if states and now.phase == "stalled" else {}
     spans = _spans(events, states | stalled, end.timestamp())
     busy = [(s.start, s.end) for _, s in spans if s.tone == "busy" and s.end is not None]
-    writes = _attempts(run, events[0].at.timestamp(), end.timestamp())
+    writes = _attempts(run, write_states, events[0].at.timestamp(), end.timestamp())
     people = [_mark(event, "person", "A person acted") for event in events if _is_deed(event)]
     lanes = [Lane("State", [span for _, span in spans]), *_workers(events, spans), writes]
     listed = _entries(events, states)[:LISTED]
@@ -147,10 +149,10 @@ def _workers(events: list[AuditEvent], spans: list[tuple[AuditEvent, Shape]]) ->
     return [earlier, *lanes.values()]
 
 
-def _attempts(run: Run, start: float, end: float) -> Lane:
+def _attempts(run: Run, states: list[str], start: float, end: float) -> Lane:
     mine = Effect.objects.of(run).order_by("-seq")
     columns = ("name", "item_key", "attempts")
-    groups = [list(mine.in_state(state).values_list(*columns)[:WRITES]) for state in Effect.State]
+    groups = [list(mine.in_state(state).values_list(*columns)[:WRITES]) for state in states]
     is_cut = any(len(group) == WRITES for group in groups)
     shapes = []
     for name, key, attempts in (row for group in groups for row in group):

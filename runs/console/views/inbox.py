@@ -34,8 +34,8 @@ def inbox(request: PageRequest) -> HttpResponse:
     found = groups.inbox(request.user, wanted)
     everyones = Search(request.user, replace(wanted, owner="")).runs
     counts = dict(everyones.filter(state__in=_GOING).values_list("state").annotate(n=Count("*")))
-    owned = groups.by_owner(request.user, wanted)
-    going_on = groups.going_on(request.user, wanted)
+    owned = groups.by_owner(request.user, everyones)
+    going_on = groups.going_on(request.user, everyones)
     at_ease = going_on.count()
     listed = going_on.defer("input", "result").order_by("-changed_at")[:GOING_ON]
     context = {
@@ -51,7 +51,7 @@ def inbox(request: PageRequest) -> HttpResponse:
         "groups": [_offered(request, group) for group in found.groups],
         "stats": [(state, counts.get(state, 0)) for state in _GOING],
         "holdups": [] if wanted.owner else _holdups(request, wanted.workflow),
-        "has_runs": everyones.exists(),
+        "has_runs": bool(found.groups) or everyones.exists(),
         "bulks": receipt.under_way(request.user),
     }
     return render(request, "runsconsole/inbox/inbox.html", context)

@@ -1,12 +1,12 @@
 """The reviewer's queue, and the page on which one request is decided."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import F
+from django.db.models import Exists, F, OuterRef
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
@@ -19,7 +19,7 @@ from runs.console.errors import status_of
 from runs.console.presenters import requests, terms, values
 from runs.console.presenters.artifacts import preview
 from runs.console.presenters.lists import names_with_role
-from runs.models import Run
+from runs.models import BulkEntry, Run
 from runs.recovery import decisions
 
 PER_PAGE = 25
@@ -36,16 +36,16 @@ _DECISIONS: dict[str, tuple[Callable[[UUID, Any, str], Approval], str]] = {
 @page()
 def reviews(request: PageRequest) -> HttpResponse:
     approvals = request.visitor.limit(Approval.objects.all())
-    rows = approvals.select_related("requested_by", "decided_by").defer("terms", "details", "basis")
-    waiting = rows.pending().order_by("requested_at", "pk")
-    in_bulk = waiting.exclude(bulk_entry=None).count()
-    waiting = waiting.filter(bulk_entry=None)  # each bulk request shows as one
-    closed = rows.exclude(state=Approval.State.PENDING)
+    waiting = approvals.pending().order_by("requested_at", "pk")
+    of_a_bulk = Exists(BulkEntry.objects.filter(approval=OuterRef("pk")))
+    still_open, waiting = waiting.count(), waiting.filter(~of_a_bulk)  # A bulk shows as one.
+    closed = approvals.exclude(state=Approval.State.PENDING)
     closed = closed.order_by(F("decided_at").desc(nulls_last=True), "-requested_at", "pk")
     history = request.GET.get("show") == "closed"
-    shown = Paginator(closed if history else waiting, PER_PAGE).get_page(request.GET.get("page"))
-    lists = {"waiting": [] if history else list(shown)}
-    lists["closed"] = list(shown if history else closed[:RECENT])
+    listed = (closed if history else waiting).values_list("pk", flat=True)
+    shown = Paginator(listed, PER_PAGE).get_page(request.GET.get("page"))
+    lists = {"waiting": [] if history else _whole(shown)}
+    lists["closed"] = _whole(shown if history else closed.values_list("pk", flat=True)[:RECENT])
     ledgers = [approval.ledger_id for each in lists.values() for approval in each]
     found = Run.objects.filter(ledger__in=ledgers).only("ledger", "workflow", "title", "goal")
     runs = {run.ledger_id: run for run in found}
@@ -53,10 +53,17 @@ def reviews(request: PageRequest) -> HttpResponse:
         "page": shown,
         "history": history,
         "asked_again": requests.rejected_before(lists["waiting"]),
-        "open": waiting.count() + in_bulk,
+        "open": still_open,
         **{name: [(a, runs.get(a.ledger_id)) for a in each] for name, each in lists.items()},
     }
     return render(request, "runsconsole/reviews/queue.html", context)
+
+
+def _whole(ids: Iterable[UUID]) -> list[Approval]:
+    """The ids are sorted by themselves, which takes a fraction of the time of sorting rows."""
+    rows = Approval.objects.select_related("requested_by", "decided_by")
+    found = rows.defer("terms", "details", "basis").in_bulk(ids := list(ids))
+    return [found[pk] for pk in ids if pk in found]
 
 
 @page(methods=("GET", "POST"))

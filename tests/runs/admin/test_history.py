@@ -14,6 +14,8 @@ from approvals.models import Approval
 from ledger.common import clock
 from ledger.integrity import chains
 from ledger.models import Adoption, AuditEvent, Effect, OnceName
+from runs.admin import pagination
+from runs.admin.history import AuditEventAdmin
 from runs.models import Run
 from runs.recovery import decisions
 from runsconsole import effect, workflow
@@ -50,6 +52,30 @@ def test_an_admin_reads_searches_and_filters_history_and_markup_stays_text(histo
     assert [e.kind for e in listed(client, AuditEvent, q="SUM(rent)")] == ["approval_approved"]
     assert {e.actor for e in listed(client, AuditEvent, by="person")} == {"operator", "reviewer"}
     assert listed(client, Effect, q=Effect.objects.first().key) == [Effect.objects.first()]
+
+
+@pytest.mark.both_databases
+def test_the_filters_offer_every_workflow_and_every_kind_of_event(history):
+    page = logged_in("admin").get(address(AuditEvent, "changelist")).text
+
+    assert re.findall(r'"\?workflow=(\w+)', page) == ["rent", "wages"]
+    kinds = set(AuditEvent.objects.values_list("kind", flat=True))
+    assert re.findall(r'"\?kind=(\w+)', page) == sorted(kinds)
+
+
+def test_a_long_list_says_that_it_has_more_and_leads_to_every_row(history, monkeypatch, settings):
+    settings.USE_THOUSAND_SEPARATOR = True
+    monkeypatch.setattr(pagination, "COUNTED", 4)
+    monkeypatch.setattr(AuditEventAdmin, "list_per_page", 2)
+    client, everything = logged_in("admin"), list(AuditEvent.objects.order_by("-pk"))
+    pages = [client.get(address(AuditEvent, "changelist"))]
+    while len(pages) < pages[-1].context["cl"].paginator.num_pages:
+        pages.append(client.get(address(AuditEvent, "changelist"), {"p": len(pages) + 1}))
+
+    assert [row for page in pages for row in page.context["cl"].result_list] == everything
+    assert "Select all 4+ audit events" in pages[0].text
+    assert f"Select all {len(everything)} audit events" in pages[-1].text
+    assert len(exported(client, AuditEvent)) == len(everything)
 
 
 def test_an_export_holds_every_row_and_no_formula(history):

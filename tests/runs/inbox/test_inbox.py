@@ -21,7 +21,9 @@ def renew(client, value=TOKEN):
 
 
 @pytest.mark.both_databases
-def test_runs_are_grouped_by_cause_with_the_longest_wait_first(desk, engine):
+@pytest.mark.parametrize("front", [2, 300], ids=["behind many others", "among few"])
+def test_runs_are_grouped_by_cause_with_the_longest_wait_first(desk, engine, monkeypatch, front):
+    monkeypatch.setattr("runs.inbox.groups._FRONT", front)
     first = desk.runs("guarded", 1, 2, 3, 4)
     (failing,) = desk.failing(5)
     desk.runs("also-guarded", 6)
@@ -34,7 +36,7 @@ def test_runs_are_grouped_by_cause_with_the_longest_wait_first(desk, engine):
         "5 runs wait on the credential accounts-token",
         "1 run met an error in Check",
     ]
-    assert groups[0].oldest == first[:3]
+    assert [group.oldest for group in groups] == [first[:3], [failing]]
     assert [Search(engine.operator, group.filter).total for group in groups] == [5, 1]
     assert [str(g) for g in desk.operator.get("/?owner=@me").context["inbox"].groups] == [
         "1 run met an error in Check"

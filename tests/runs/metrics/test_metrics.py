@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -14,7 +16,7 @@ from runs.maintenance.retention import prune
 from runs.metrics import figures, write_counts
 from runs.metrics.figures import Tally
 from runs.metrics.window import Window
-from runs.models import WriteCount
+from runs.models import Run, WriteCount
 from runs.search.filters import RunFilter
 from runs.search.query import EVERYONE, Search
 from runsconsole import FailClosed, effect, workflow
@@ -95,6 +97,22 @@ def test_counts_made_ahead_give_the_same_figures_and_follow_a_prune(runs, engine
     assert [figures.over_time(Window.named("7d"), w) for w in (None, {"pay"})] == on_the_spot
     assert prune(1).runs
     assert total("7d", None).writes == Effect.objects.happened().count() < 4
+
+
+@pytest.mark.parametrize("period", ["24h", "30d"])
+def test_a_time_is_in_its_part_to_the_microsecond(engine, period):
+    engine.play(lambda run: None)
+    window = Window.named(period)
+    edge, last = window.start_of(3), window.parts - 1
+
+    for time, part in {
+        window.start: 0,
+        edge - timedelta(microseconds=1): 2,
+        edge: 3,
+        window.start_of(last + 2): last,
+    }.items():
+        Run.objects.update(ended_at=time)
+        assert Run.objects.values_list(window.part_of("ended_at"), flat=True).get() == part
 
 
 def test_the_median_of_two_waits_lies_between_them():

@@ -1,6 +1,7 @@
 """What a search finds, what it calls near, and what it never finds."""
 
 import random
+import re
 from typing import Annotated
 
 import pytest
@@ -287,7 +288,7 @@ def test_the_databases_patterns_agree_with_folded_text(engine):
         like = set(rows.values_list("key", flat=True))
         assert true >= {key for key in made if term.whole in folded(key)}, term
         assert like >= {key for key in made if term.piece in folded(key)}, term
-        assert true == {key for key in made if term.is_in(key)}, term
+        assert true == {key for key in made if re.search(term.pattern, key)}, term
         squeezed = term.whole.replace(" ", "")
         assert all(squeezed in folded(key).replace(" ", "") for key in true), term
 
