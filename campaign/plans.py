@@ -106,16 +106,17 @@ def _sabotage(faults: dict[str, int], workflow: str, runs: int = 2, **options: A
     return replace(Plan(faults, {workflow: runs}, routes=(Route.DIRECT,) * 3), **options)
 
 
+_WITHOUT_TIMERS = (Route.POOLED_ONLY,) * 3
 # Where a fault or a deploy may miss the moment at which it does harm, there are several.
 _SABOTAGE = {
     "fencing": _sabotage(
-        {FROZEN: 3}, "letters", only_in=Window.LANDED, people_wait=True, linger=(0,)
+        {FROZEN: 2}, "letters", 4, only_in=Window.LANDED, people_wait=True, routes=_WITHOUT_TIMERS
     ),
     "lookup": _sabotage({"reply lost": 8}, "batch", 1, only_in=Window.LANDED),
     "intent": _sabotage({"kill -9": 1}, "letters", only_in=Window.LANDED),
     "single-use": _sabotage({}, "letters", replies_lost=2),
     "proof-of-death": _sabotage(
-        {FROZEN: 2}, "agent", only_in=Window.IN_EFFECT, linger=(3,), routes=(Route.POOLED_ONLY,) * 3
+        {FROZEN: 2}, "agent", only_in=Window.IN_EFFECT, linger=(3,), routes=_WITHOUT_TIMERS
     ),
     "kill-timer": _sabotage({FROZEN_AND_CUT: 2}, "agent", only_in=Window.IN_EFFECT, linger=(5,)),
     "once": _sabotage({}, "dues"),

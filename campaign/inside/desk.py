@@ -68,11 +68,11 @@ class Desk:
         if whim := tell("whim"):
             self._indulge(*whim)
         luck = self.dice.random()
-        if luck < 0.1 and not tell("calm"):
+        if luck < 0.05 and not tell("calm"):
             moving = Run.objects.filter(state__in=("running", "queued", "retrying"))
             if runs := list(moving.order_by("created_at")):
                 run = self.dice.choice(runs)
-                if luck < 0.02:
+                if luck < 0.01:
                     tell("drift", order_of(run))
                 self.act(run, action(run, "pause"))
 

@@ -16,6 +16,7 @@ from campaign.inside import sabotage
 from campaign.inside.desk import OUTAGES, Desk, tell
 from campaign.inside.inbox import Operator
 from runs.models import Run
+from runs.models.states import MOVING
 from runs.registry import catalog
 from runs.starting import start
 
@@ -65,8 +66,11 @@ class _Clerk:
 
     def start_runs(self) -> None:
         self._start()  # The database may have failed during the last one.
-        names = Run.objects.filter(ended_at=None).values_list("workflow", flat=True)
-        going = Counter(name.split()[0] for name in names)
+        runs = list(Run.objects.filter(ended_at=None).values_list("workflow", "state"))
+        going = Counter(workflow.split()[0] for workflow, _ in runs)
+        # Most writes come from batches, so a few more take the place of those that have stopped.
+        stopped = sum(each == "batch" and state not in MOVING for each, state in runs)
+        going["batch"] -= min(stopped, 2 * self.wanted.get("batch", 0))
         for workflow in (Counter(self.wanted) - going).elements():
             self.order = tell("order", workflow)
             self._start()
