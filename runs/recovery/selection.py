@@ -6,11 +6,14 @@ from ledger.models import Blocker, Effect
 from ledger.models.blocker import BlockerQuerySet
 from ledger.models.effect import EffectQuerySet
 from runs.models import Run
-from runs.models.causes import ABOUT_RECORDED_WRITES, Cause
+from runs.models.causes import ABOUT_RECORDED_WRITES, UNKNOWN, Cause
 from runs.recovery.options import Request
 
 MAX_MISFITS = 900
 _OPEN_TO_AN_OPERATOR = Q(request=None, dormant=False)
+_AT_A_DOUBT = Q(cause__in=(*sorted(UNKNOWN), Cause.SETTLING))
+"""A rollback or a saga stops in its own scope at an item's write, so the stop and the write have
+different names. A request that gives either is about both."""
 LEAD_FIRST = Case(
     When(scope="", state__in=Blocker.STUCK, then=0),
     When(_OPEN_TO_AN_OPERATOR, state=Blocker.State.BLOCKED, then=1),
@@ -22,15 +25,20 @@ LEAD_FIRST = Case(
 
 
 def blockers(run: Run, request: Request) -> BlockerQuerySet:
-    rows = Blocker.objects.of(run)
-    rows = rows.filter(step=request.step) if request.step else rows
-    return rows.filter(_of_items(request), _of_cause(run, request))
+    rows, named = Blocker.objects.of(run), _of_items(request)
+    if request.step:
+        writes = Effect.objects.of(run).open().filter(named, name=request.step)
+        named = named & Q(step=request.step) | _AT_A_DOUBT & Q(path__in=writes.values("path"))
+    return rows.filter(named, _of_cause(run, request))
 
 
 def effects(run: Run, request: Request) -> EffectQuerySet:
-    rows = Effect.objects.of(run)
-    rows = rows.filter(Q(name=request.step) | Q(label=request.step)) if request.step else rows
-    rows = rows.filter(_of_items(request))
+    rows, named = Effect.objects.of(run), _of_items(request)
+    if request.step:
+        doubts = Blocker.objects.of(run).filter(named, _AT_A_DOUBT, step=request.step)
+        named &= Q(name=request.step) | Q(label=request.step)
+        named |= Q(path__in=doubts.values("path"))
+    rows = rows.filter(named)
     if not request.cause:
         return rows
     stops = blockers(run, Request(cause=request.cause, subject=request.subject))
