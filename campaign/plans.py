@@ -12,21 +12,21 @@ _UNSENT_FIRST = (Window.IN_EFFECT, *(each for each in Window if each != Window.I
 _WITH_A_REPLY = (Window.LANDED, Window.UNDONE, Window.IN_STEP, Window.IN_LOOKUP, Window.IN_PROBE)
 _KINDS = {
     # The windows that it can fall in, and how often in the short campaign and in a part.
-    "kill -9": (ANYWHERE, 12, 36),
+    "kill -9": (ANYWHERE, 12, 24),
     FROZEN: (_UNSENT_FIRST, 1, 12),
-    FROZEN_AND_CUT: (_UNSENT_FIRST, 1, 12),
-    "PostgreSQL crashed": (ANYWHERE, 1, 4),
-    "PgBouncer restarted": (ANYWHERE, 1, 6),
+    FROZEN_AND_CUT: (_UNSENT_FIRST, 1, 6),
+    "PostgreSQL crashed": (ANYWHERE, 1, 2),
+    "PgBouncer restarted": (ANYWHERE, 1, 4),
     "Redis wiped": (ANYWHERE, 1, 12),
     "Redis restarted": (ANYWHERE, 1, 6),
     "connections cut": (ANYWHERE, 2, 24),
-    "connections stalled": (ANYWHERE, 1, 6),
-    "connections silent for good": (ANYWHERE, 1, 4),
+    "connections stalled": (ANYWHERE, 1, 4),
+    "connections silent for good": (ANYWHERE, 1, 2),
     "database's reply lost": (ANYWHERE, 2, 24),
-    "request lost": ((Window.IN_FLIGHT,), 2, 37),
-    "request lands late": ((Window.IN_FLIGHT,), 2, 37),
-    "reply lost": (_WITH_A_REPLY, 4, 50),
-    "reply late": (_WITH_A_REPLY, 2, 30),
+    "request lost": ((Window.IN_FLIGHT,), 2, 40),
+    "request lands late": ((Window.IN_FLIGHT,), 2, 40),
+    "reply lost": (_WITH_A_REPLY, 4, 60),
+    "reply late": (_WITH_A_REPLY, 2, 40),
 }
 WINDOWS = {kind: windows for kind, (windows, _, _) in _KINDS.items()}
 
@@ -92,11 +92,11 @@ PART = Plan(
     {kind: count for kind, (_, _, count) in _KINDS.items()},
     _ONE_OF_EACH | {"batch": 3, "payout": 2, "trip": 2, "dues": 2},
     effects=30_000,
-    deploys=8,
-    whims=WHIMS * 2,
+    deploys=6,
+    whims=WHIMS,
     seconds=1800,
-    batch_size=300,
-    small_runs=10,
+    batch_size=400,
+    small_runs=6,
     routes=(Route.DIRECT, Route.POOLED, Route.DIRECT, Route.POOLED_ONLY),
     linger=(0, 0.5, 3),
 )
