@@ -70,6 +70,8 @@ def pages(runs, items):
         "search, rare text in inputs": lambda: f"/runs/?q=upload-{pick(1, runs)}.csv",
         "search, a word in every input": lambda: "/runs/?q=incoming",
         "search, a word in 1/4 of keys": lambda: "/runs/?q=ORD",
+        "search, a prefix and two digits": lambda: f"/runs/?q=INV-{pick(10, 99)}",
+        "search, a word of two letters": lambda: "/runs/?q=DE",
         "search, no such word": lambda: "/runs/?q=nowhere",
         "search, no such number": lambda: f"/runs/?q={pick(3 * items, 4 * items)}",
         "search, through the API": lambda: f"/api/v1/runs?q={key()}",

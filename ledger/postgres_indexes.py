@@ -14,7 +14,12 @@ log = logging.getLogger(__name__)
 SHORT_NUMBER = "(^|[^0-9])0*[0-9][0-9]?($|[^0-9])"
 """A number of one or two digits has no trigram, so keys with one have an index of their own."""
 ACCENTED = r"[\u0027\u0060\u00b4\u00c0-\u024f\u02bc\u0300-\u036f\u1e00-\u1eff\u2018\u2019]"
-"""An apostrophe or an accent hides a word's trigrams, so keys with one have an index too."""
+"""The apostrophes and the accents of Latin letters."""
+UNUSUAL = (
+    r"[\u0027\u0060\u0080-\u024f\u02bc\u0300-\u036f\u1e00-\u1eff"
+    r"\u2000-\u303f\ue000-\uf8ff\ufe00-\uff20]"
+)
+"""Those, and all punctuation outside ASCII. They hide trigrams, so such keys have an index too."""
 _SCHEMA = "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'pg_trgm'"
 # New entries wait in a list, which some writer then has to merge. A short list makes no long stall.
 _PENDING_KB = 512
@@ -42,6 +47,10 @@ def add_for_keys(editor: Any, name: str, table: str, column: str) -> None:
 
 def add_for_accents(editor: Any, name: str, table: str, column: str) -> None:
     add(editor, name, table, f'("{column}") WHERE "{column}" ~ \'{ACCENTED}\'')
+
+
+def add_for_unusual(editor: Any, name: str, table: str, column: str) -> None:
+    add(editor, name, table, f'("{column}") WHERE "{column}" ~ \'{UNUSUAL}\'')
 
 
 def add(editor: Any, name: str, table: str, definition: str) -> None:

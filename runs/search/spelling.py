@@ -8,7 +8,7 @@ from typing import Any
 
 from django.db.models import F, Lookup, Q
 
-from ledger.postgres_indexes import ACCENTED
+from ledger.postgres_indexes import ACCENTED, UNUSUAL
 
 _SILENT = "'`\u00b4\u2018\u2019\u02bc" + "".join(map(chr, range(0x300, 0x370)))
 _ANY_SILENT = "['`\u00b4\u2018\u2019\u02bc\u0300-\u036f]*"
@@ -49,8 +49,8 @@ class _Accented(Lookup):
     prepare_rhs = False
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
-        column, params = compiler.compile(self.lhs)
-        return f"{column} ~ %s", [*params, ACCENTED]
+        column, _ = compiler.compile(self.lhs)
+        return f"({column} ~ %s AND {column} ~ %s)", [UNUSUAL, ACCENTED]
 
     def as_sqlite(self, compiler: Any, connection: Any) -> tuple[str, Any]:
         """Its REGEXP would call Python for each key. The first tests rule most out at less cost."""

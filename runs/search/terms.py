@@ -16,7 +16,7 @@ from django.db.models import F, Lookup, Q
 from django.db.models.lookups import Contains, Regex
 
 from ledger import prepared
-from ledger.postgres_indexes import SHORT_NUMBER
+from ledger.postgres_indexes import SHORT_NUMBER, UNUSUAL
 from runs.search import spelling
 from runs.search.matching import in_upper_case
 
@@ -27,6 +27,7 @@ _LETTERS = (
 )
 _PARTS = re.compile(f"0*([0-9]+)|([{_LETTERS}]+)")
 _BETWEEN = f"[^0-9{_LETTERS}]"
+_ASCII_BETWEEN = r"\x01-/:-@\[-`{-\x7f"
 _LIKE_A_KEY = re.compile(r"[0-9]|\w[@:/_.]\w")
 _AROUND = "?!.,;:#\"'()“”"
 
@@ -82,7 +83,11 @@ class Term:
         found = Q(**{f"{column}__regex": self.pattern})
         if _on_sqlite():
             return self._sieve(column) & self._whole_numbers(column) & found
-        return self._sieve(column) & found if indexed else found
+        if not indexed:
+            return found
+        if any(len(number) < MIN_NEAR for number in self._numbers):
+            found &= Q(**{f"{column}__regex": SHORT_NUMBER})
+        return self._sieve(column) & found
 
     def resembles(self, column: str, *, indexed: bool = True) -> Q:
         """It matches or is near, which for a key includes the same number under another prefix."""
@@ -120,6 +125,10 @@ class Term:
             if _on_sqlite():
                 return Q(**{f"{column}__contains": best}) & self._whole_numbers(column)
             return Q(**{f"{column}__regex": SHORT_NUMBER, f"{column}__contains": best})
+        if len(letter := self.whole.strip()) == 1:  # No trigram serves it.
+            return _with_letter(column, letter)
+        if self._has_short_part and not _on_sqlite():
+            return self._with_its_edges(column) | Q(**{f"{column}__regex": UNUSUAL})
         # A prefix or a year is in so many keys that it only slows the index. In a term of many
         # parts, such as a UUID, no one number is rare enough.
         is_enough = len(best) >= MIN_NEAR and len(numbers) <= 3
@@ -127,13 +136,32 @@ class Term:
         found = Q(*(Contains(in_upper_case(column), needle.upper()) for needle in needles))
         return found if is_enough else found & self._foreign_word(column)
 
+    @property
+    def _has_short_part(self) -> bool:
+        """Whether what tells its keys from others has no trigram, as in `DE` and `INV-47`."""
+        no_years = [number for number in self._numbers if not _is_year(number)]
+        telling = no_years or self._numbers or self.parts
+        is_simple = self.whole.isascii() and len(self.parts) <= 3
+        return is_simple and all(len(part) < MIN_NEAR for part in telling)
+
+    def _with_its_edges(self, column: str) -> Q:
+        """PostgreSQL makes trigrams of a part and its neighbours, if it is told what those may be.
+
+        It can be told of ASCII alone, so this may miss the keys that hold an `UNUSUAL` character.
+        """
+        parts = (f"0*{part}" if _is_number(part) else part.upper() for part in self.parts)
+        pattern, edge = f"[{_ASCII_BETWEEN}]*".join(parts), f"[0-9{_ASCII_BETWEEN}]"
+        if self.piece == self.whole:
+            pattern = f"(^|{edge}){pattern}($|{edge})"
+        return Q(Regex(in_upper_case(column), pattern))
+
     def _foreign_word(self, column: str) -> Q:
         """The databases fold ASCII alone, so other letters are tried in each case."""
         word = max((part for part in self.parts if not part.isascii()), key=len, default="")
         if not word:
             return Q()
         letter = next(letter for letter in reversed(word) if not letter.isascii())
-        found = Q(*(Contains(F(column), form) for form in _forms(letter)), _connector=Q.OR)
+        found = _with_letter(column, letter)
         # The trigrams serve this where the database's locale knows these for letters.
         return (
             found if _on_sqlite() else found & Q(Regex(in_upper_case(column), _in_any_case(word)))
@@ -151,6 +179,10 @@ class _HasNumber(Lookup):
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
         column, params = compiler.compile(self.lhs)
         return f"(' ' || {column} || ' ') GLOB %s", [*params, f"*[^1-9]{self.rhs}[^0-9]*"]
+
+
+def _with_letter(column: str, letter: str) -> Q:
+    return Q(*(Contains(F(column), form) for form in _forms(letter)), _connector=Q.OR)
 
 
 def _on_sqlite() -> bool:

@@ -9,10 +9,11 @@ from django.db import connection
 
 from ledger.common import clock
 from ledger.models import Effect, Item
+from ledger.postgres_indexes import ACCENTED, UNUSUAL
 from runs.client import queries
 from runs.maintenance.retention import prune
 from runs.models import Run, RunText
-from runs.search import keys, query, run_text
+from runs.search import keys, query, run_text, terms
 from runs.search.filters import RunFilter
 from runs.search.query import EVERYONE, Search
 from runs.search.terms import Term, folded
@@ -103,6 +104,31 @@ SPELLINGS = {
     "grossstrasse": ["Großstraße"],
     "nguyen": ["Nguyễn"],
 }
+
+
+def test_a_short_word_or_number_is_found_beside_any_punctuation(engine):
+    marks = ["", "-", "_", " ", "\t", "~", "`", "\u00a0", "\u00d7", "\u2013", "№", "、", "\uff0d"]
+    marked = [f"{mark}de{mark}047" for mark in marks]
+    fill(keyed(engine), [*marked, "made-470", "dé-1", "жde-1"])
+
+    true = sorted((key, False) for key in marked)
+    assert sorted(hits("DE")) == sorted([*true, ("dé-1", True)])
+    assert sorted(hits("de-47")) == sorted([*true, ("made-470", True)])
+
+
+def test_every_character_between_parts_is_in_one_index_or_the_other():
+    everything = "".join(map(chr, (*range(1, 0xD800), *range(0xE000, 0x110000))))
+    between = "".join(re.findall(terms._BETWEEN, everything))
+
+    assert re.sub(f"[{terms._ASCII_BETWEEN}]|{UNUSUAL}", "", between) == ""
+    assert re.sub(UNUSUAL, "", "".join(re.findall(ACCENTED, everything))) == ""
+
+
+def test_a_word_of_another_script_is_found_in_any_case(engine):
+    fill(keyed(engine), ["Счёт-7", "СЧЁТ-8", "расчёт-9", "Заказ-7"])
+
+    assert sorted(hits("счёт")) == [("СЧЁТ-8", False), ("Счёт-7", False), ("расчёт-9", True)]
+    assert hits("счёт-7") == [("Счёт-7", False)]
 
 
 def test_a_key_that_differs_in_accents_or_apostrophes_is_near(desk, engine):
