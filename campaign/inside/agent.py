@@ -3,7 +3,7 @@
 from typing import Any
 
 from pydantic_ai import Agent
-from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
 from campaign.inside.effects import LIMITS, find, give_undo, send
@@ -11,6 +11,8 @@ from runsconsole.agents import DurableAgent, operation
 
 _TURNS = ((0,), (1, 2))
 """The refunds that the model asks for. Each call gets a random id, as from a real one."""
+
+ModelMessagesTypeAdapter.validate_python([])  # Built once before the fork, and not by each worker.
 
 
 async def _respond(messages: list[Any], info: Any) -> ModelResponse:
