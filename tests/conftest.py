@@ -11,6 +11,7 @@ pytest_plugins = [
     "tests.support.fixtures.sites",
     "tests.support.fixtures.engine",
     "tests.support.fixtures.sweeps",
+    "tests.support.fixtures.order",
 ]
 
 # The same examples on every run, and no verdict that depends on the machine's speed.
