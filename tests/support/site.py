@@ -29,6 +29,7 @@ class Site:
         self.env = clean_environment() | {
             "RUNSCONSOLE_HOME": str(self.home),
             "PYTHONUNBUFFERED": "1",
+            "PYTEST_ADDOPTS": "-p no:schemathesis -p no:langsmith_plugin",  # slow to load
             "no_proxy": "127.0.0.1,localhost",
         }
         # Without cached bytecode, each command takes over twice as long to start.
