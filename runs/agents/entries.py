@@ -94,9 +94,8 @@ def _turn_of_format_1(row: dict[str, Any], record: dict[str, Any]) -> Turn:
 
 def step(tool: str, row: dict[str, Any]) -> Action:
     """A read-only tool's call, or any call whose arguments were refused."""
-    given, result = parsed(row["given"]), parsed(row["head"])
-    given = parsed(given[0]) if isinstance(given, list) and given else given
-    action = Action(tool, listed(given), "Read", "good", at=row["at"], seq=row["seq"])
+    result = parsed(row["head"])
+    action = Action(tool, _arguments(row), "Read", "good", at=row["at"], seq=row["seq"])
     if row["name"].startswith("Arguments") and isinstance(result, dict):
         result = {OUTCOME: "retry", "message": result.get("refused")}
     return _ended(action, result)
@@ -112,11 +111,18 @@ def effect(tool: str, row: dict[str, Any]) -> Action:
 
 def refusal(tool: str, row: dict[str, Any]) -> Action:
     """A call that a reviewer rejected, and of which the model was told."""
-    given, record = parsed(row["given"]), parsed(row["head"])
-    arguments = listed(given[-1] if isinstance(given, list) and given else given)
+    arguments, record = _arguments(row), parsed(row["head"])
     action = Action(tool, arguments, "Rejected", "idle", at=row["at"], seq=row["seq"], settled=True)
     action.reason = shown(record.get("reason", "") if isinstance(record, dict) else "", SHOWN)
     return action
+
+
+def _arguments(row: dict[str, Any]) -> str:
+    """A checkpoint has them first in a list. With `deps`, that list comes before their digest."""
+    given = parsed(row["given"])
+    while isinstance(given, list):
+        given = given[0] if given else None
+    return listed(parsed(given))
 
 
 def _ended(action: Action, result: Any) -> Action:

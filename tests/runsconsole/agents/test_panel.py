@@ -10,6 +10,7 @@ from pydantic_ai import UsageLimits
 
 from ledger.models import AuditEvent
 from runs.agents import directions
+from runs.recovery import decisions
 from runsconsole import workflow
 from runsconsole.agents import DurableAgent
 from tests.runs.console.whole.inspector import double_click, log_in
@@ -58,6 +59,24 @@ def test_the_run_page_shows_goal_actions_and_what_is_left(engine, client, run):
     page = client.get(url).content.decode()
     assert "Nothing: it has given its answer." in page
     assert "agent-direct" not in page
+
+
+@pytest.mark.parametrize("deps", [None, {"ticket": 7}])
+def test_a_read_and_a_rejected_call_show_their_arguments_alone(engine, client, pay, deps):
+    def find(number: int) -> str:
+        return "found"
+
+    script = Script(("find", {"number": 5}), ("pay", {"amount": 9}), "Done.")
+    durable = DurableAgent(script.agent(find, pay), read_only=["find"])
+    durable.effect("pay", approval=True)
+    run = engine.run(flow_of(durable, deps=deps))
+    decisions.reject(engine.pending().pk, engine.reviewer, "No.")
+    engine.settle(run)
+    client.force_login(engine.operator)
+
+    actions = text_of(client.get(reverse("runsconsole:run", args=[run.pk])), "agent-actions")
+
+    assert re.search("Read number: 5 Returned found .*Rejected amount: 9 The model", actions)
 
 
 def test_an_operator_directs_from_the_page_and_the_command_line(engine, client, run):
