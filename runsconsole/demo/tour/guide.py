@@ -53,6 +53,7 @@ class Guide:
             "is_posted": self.unknown in books.numbers,
             "login": "" if roles.has_role(request.user, needed) else self.names[needed],
             "path": f"{PATH}?{urlencode({'page': page})}",
+            "examples_wait": Run.objects.filter(needs_person_since__isnull=False).exists(),
             "example": self._example(request, page),
         }
         return render_to_string("runsconsole/demo/guide.html", context)
