@@ -40,7 +40,7 @@ class Adopt(Action):
         asking = any(each.detail.get("asks_result") for each in stops)
         if asking and len(stops) > 1:
             return Option("Adopts one write.", choices=choices_among(stops))
-        pairs = [f"{title_of(call)} is the write {call['twin']['name']}." for call in calls]
+        pairs = list(map(_paired, calls))
         differing = [title_of(call) for call in calls if call["twin"]["fit"] != "arguments"]
         lost = (
             f"What differs in {listing(differing)} has no effect: the write stays as it was made."
@@ -66,6 +66,12 @@ class Adopt(Action):
         for call in context.option.calls:
             record_adoption(context, call, typed, named[call["path"]])
         context.release_stops()
+
+
+def _paired(call: CallDetail) -> str:
+    title, twin = title_of(call), call["twin"]["name"]
+    write = "the recorded write of the same name" if twin == title else f"the write {twin}"
+    return f"{title} is {write}."
 
 
 def record_adoption(
