@@ -85,9 +85,9 @@ class EffectQuerySet(CallQuerySet["Effect"]):
         """Those that did not happen, and whose call was then tried again under a new key."""
         return self.filter(_EARLIER_TRY)
 
-    def without_earlier_tries(self) -> Self:
-        """So that a write which was refused three times counts as one."""
-        return self.exclude(_EARLIER_TRY)
+    def without_earlier_tries(self, but: str = "") -> Self:
+        """So that a write which was refused three times counts as one. The key `but` stays."""
+        return self.exclude(_EARLIER_TRY & ~models.Q(key=but) if but else _EARLIER_TRY)
 
     def standing(self) -> Self:
         """The writes that happened or may have, and have not been undone."""

@@ -54,15 +54,18 @@ def items(run: Run, wanted: LedgerFilter) -> ItemQuerySet:
     return rows.filter(holds("key", wanted.q)) if wanted.q else rows
 
 
-def effects(run: Run, wanted: LedgerFilter) -> EffectQuerySet:
+def effects(run: Run, wanted: LedgerFilter, *, are_few: bool = False) -> EffectQuerySet:
+    """If they `are_few`, their keys are first picked from an index, and no other row is read."""
     rows = Effect.objects.of(run)
     rows = rows.in_state(wanted.state) if wanted.state else rows
     rows = rows.in_scopes(_stopped(run, wanted.cause)) if wanted.cause else rows
     if not wanted.q:
         return rows
+    mine, found = Effect.objects.of(run), holds("item_key", wanted.q)
+    if are_few:
+        found = Q(item_key__in=mine.filter(found).values("item_key"))
     # Without the idempotency key, an index has all that is tested.
-    is_key = Effect.objects.of(run).with_key(wanted.q).exists()
-    return rows.filter(holds("item_key", wanted.q) | (Q(key=wanted.q) if is_key else Q()))
+    return rows.filter(found | Q(key=wanted.q) if mine.with_key(wanted.q).exists() else found)
 
 
 def adoptions(run: Run, wanted: LedgerFilter) -> AdoptionQuerySet:

@@ -32,15 +32,14 @@ def of_run(by_ledger: dict[int, Any], run: Run) -> Any:
 
 @register.simple_tag(takes_context=True)
 def open_differences(context: Any, run: Run | None = None) -> dict[str, Any]:
-    """Of one run, or those that the inbox's filter leaves."""
+    """The count of one run's, or the count and first rows of those that the inbox shows."""
     if not ReconciliationEntry.objects.filter(needs_person=True).exists():  # The quicker question.
         return {"rows": [], "count": 0}
     rows = ReconciliationEntry.objects.open()
     if run:
-        rows = rows.filter(run=run)
-    else:
-        runs = Search(context.request.user, context["wanted"]).runs
-        rows = rows.filter(run__in=runs) if runs.query.where else rows
+        return {"count": rows.filter(run=run).count()}
+    runs = Search(context.request.user, context["wanted"]).runs
+    rows = rows.filter(run__in=runs) if runs.query.where else rows
     first = list(rows.with_runs().order_by("pk")[:LISTED])
     count = rows.count() if len(first) == LISTED else len(first)
     return {"rows": first, "count": count}

@@ -18,6 +18,8 @@ from runs.search import csv_export, findings, handled, reasons, records
 from runs.search.pagination import page_of
 from runs.search.records import LedgerFilter
 
+_FEW = 2000
+
 
 @page()
 def ledger(request: PageRequest, run_id: UUID) -> HttpResponse:
@@ -28,9 +30,10 @@ def ledger(request: PageRequest, run_id: UUID) -> HttpResponse:
         wanted = LedgerFilter(show="effects")
     if wanted.show == "effects":
         counts = records.effect_counts(run, wanted)
-    shown = _items(run, wanted, place) if wanted.show == "items" else _effects(run, wanted, place)
-    if wanted.show == "effects":
+        shown = _effects(run, wanted, place, sum(counts.values()))
         shown["adoptions"] = adoptions.listed(records.adoptions(run, wanted), request.visitor, 50)
+    else:
+        shown = _items(run, wanted, place)
     context = {
         **shown,
         "run": run,
@@ -62,10 +65,10 @@ def _items(run: Run, wanted: LedgerFilter, place: dict[str, Any]) -> dict[str, A
     return {"page": shown, "rows": rows, "undone_batches": undone}
 
 
-def _effects(run: Run, wanted: LedgerFilter, place: dict[str, Any]) -> dict[str, Any]:
-    rows = records.effects(run, wanted)
+def _effects(run: Run, wanted: LedgerFilter, place: dict[str, Any], count: int) -> dict[str, Any]:
+    rows = records.effects(run, wanted, are_few=count <= _FEW)
     # An earlier try shows within its write, and by itself only to whoever asks for its key.
-    shown = page_of(rows.without_earlier_tries() | rows.with_key(wanted.q), "pk", **place)
+    shown = page_of(rows.without_earlier_tries(but=wanted.q), "pk", **place)
     return {"page": shown, "rows": effects.detailed(run, shown.rows)}
 
 
