@@ -4,7 +4,6 @@ import argparse
 import os
 import sys
 import tempfile
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
@@ -18,7 +17,8 @@ from tests.support.site import Site
 
 WRITES, KILLS = 312, 10
 PACKAGES = ["dbos", "langgraph", "temporalio", "ctrlrun"]
-ROW = "{:28} {:>5} {:>5} {:>13} {:>8}   {}"
+ROW = "{:28} {:>5} {:>5} {:>13} {:>7} {:>7}   {}"
+HEAD = ROW.format("", "Twice", "Lost", "For a person", "Gap, s", "All, s", "Twice, by kill")
 
 
 def parse():
@@ -29,7 +29,7 @@ def parse():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--timeout", type=float, default=30, help="seconds that a request may take")
     parser.add_argument("--late", type=float, default=25, help="seconds that a late one takes")
-    parser.add_argument("--jobs", type=int, default=len(CONTESTANTS), help="trials at a time")
+    parser.add_argument("--jobs", type=int, default=4, help="trials at a time")
     return parser.parse_args()
 
 
@@ -40,16 +40,17 @@ def measure(contestant, postgres, kills, timeout):
         tempfile.TemporaryDirectory() as folder,
         Site(folder, database_url=database, redis_url=redis.url) as site,
     ):
-        began = time.monotonic()
-        counted = trial(contestant, site, kills, writes=WRITES, timeout=timeout)
-        return counted, time.monotonic() - began
+        return trial(contestant, site, kills, writes=WRITES, timeout=timeout)
 
 
-def row(contestant, counted, seconds, kills):
+def row(contestant, outcome, kills):
+    counted, gap, seconds = outcome
     moments = {kill.invoice: kill.moment.value for kill in kills}
     causes = Counter(moments.get(invoice, "another write") for invoice in counted.twice)
     why = ", ".join(f"{cause}: {count}" for cause, count in sorted(causes.items()))
-    return ROW.format(contestant.label, *map(len, counted), round(seconds), why).rstrip()
+    return ROW.format(
+        contestant.label, *map(len, counted), f"{gap:.1f}", round(seconds), why
+    ).rstrip()
 
 
 def main():
@@ -64,12 +65,17 @@ def main():
     print(f"{WRITES} writes, a timeout of {options.timeout:g} s, late by {options.late:g} s.")
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}. Kills at:")
     print(*(f"{kill.invoice} ({kill.moment.value})" for kill in kills), sep=", ", end="\n\n")
-    print(ROW.format("", "Twice", "Lost", "For a person", "Seconds", "Twice, by kill"), flush=True)
+    print(HEAD, flush=True)
     failed = False
     with Postgres(fsync=True) as postgres, ThreadPoolExecutor(options.jobs) as pool:
-        results = pool.map(lambda each: measure(each, postgres, kills, options.timeout), chosen)
-        for contestant, (counted, seconds) in zip(chosen, results, strict=True):
-            print(row(contestant, counted, seconds, kills), flush=True)
+        trials = [pool.submit(measure, each, postgres, kills, options.timeout) for each in chosen]
+        for contestant, future in zip(chosen, trials, strict=True):
+            if error := future.exception():
+                print(f"{contestant.label} gave no figures: {error}", flush=True)
+                failed = True
+                continue
+            print(row(contestant, future.result(), kills), flush=True)
+            counted = future.result().tally
             failed |= contestant.engine == "ours" and bool(counted.twice or counted.lost)
     return int(failed)
 

@@ -1,16 +1,24 @@
 """One contestant under one plan of kills."""
 
 import signal
+import statistics
 import subprocess
 import threading
 import time
+from typing import NamedTuple
 
 from benchmarks.kills.plan import Moment
-from benchmarks.kills.tally import tally
+from benchmarks.kills.tally import Tally, tally
 from benchmarks.peers import ROOT
 from tests.support.receiver import Receiver
 
 LIMIT_SECONDS = 600
+
+
+class Outcome(NamedTuple):
+    tally: Tally
+    gap: float  # The median seconds from a kill to the next write that is sent.
+    seconds: float
 
 
 class Killer:
@@ -20,29 +28,36 @@ class Killer:
         self.worker = None
         self._planned = {kill.invoice: kill for kill in kills}
         self._late = []
+        self.gaps, self._killed_at = [], None
 
     def before_commit(self, write):
+        if self._killed_at:
+            self.gaps.append(time.monotonic() - self._killed_at)
+            self._killed_at = None
         kill = self._take(write, Moment.NEVER_LANDS, Moment.LANDS_LATE)
         if not kill:
             return
         if kill.moment is Moment.NEVER_LANDS:
-            self.worker.kill()
+            self._kill()
             raise ConnectionAbortedError  # The receiver drops the request.
         self._late.append(threading.current_thread())
-        self.worker.kill()
+        self._kill()
         time.sleep(kill.delay)
 
     def after_commit(self, write):
         if self._take(write, Moment.LANDED):
-            worker = self.worker
-            worker.kill()
-            worker.wait()  # Or the reply could still reach it.
+            self._kill().wait()  # Or the reply could still reach it.
         elif kill := self._take(write, Moment.UNAIMED):
-            threading.Timer(kill.delay, self.worker.kill).start()
+            threading.Timer(kill.delay, self._kill).start()
 
     def wait_for_late_requests(self):
         for thread in self._late:
             thread.join()
+
+    def _kill(self):
+        worker, self._killed_at = self.worker, time.monotonic()
+        worker.kill()
+        return worker
 
     def _take(self, write, *moments):
         kill = self._planned.get(write.body)
@@ -50,7 +65,7 @@ class Killer:
 
 
 def trial(contestant, site, kills, *, writes, timeout):
-    """Start the worker again after each kill, until it ends by itself. Returns the Tally."""
+    """Start the worker again after each kill, until it ends by itself."""
     killer = Killer(kills)
     with Receiver() as receiver:
         receiver.before_commit, receiver.after_commit = killer.before_commit, killer.after_commit
@@ -60,11 +75,14 @@ def trial(contestant, site, kills, *, writes, timeout):
             "KILLS_TIMEOUT": str(timeout),
         }
         with contestant.prepared(site) as command:
+            began = time.monotonic()
             for expected in [-signal.SIGKILL] * len(kills) + [0]:
                 output = _work(command, site, killer, expected)
+            seconds = time.monotonic() - began
         killer.wait_for_late_requests()
         posted = [write.body for write in receiver.writes]
-    return tally(writes, posted, contestant.left_for_a_person(site, output))
+    counted = tally(writes, posted, contestant.left_for_a_person(site, output))
+    return Outcome(counted, statistics.median(killer.gaps), seconds)
 
 
 def _work(command, site, killer, expected):

@@ -42,7 +42,7 @@ class Script(Contestant):
     ],
 )
 def test_each_habit_is_counted_as_what_it_does_to_the_receiver(blank_site, habit, expected):
-    assert trial(Script("", "", habit), blank_site, KILLS, writes=7, timeout=30) == expected
+    assert trial(Script("", "", habit), blank_site, KILLS, writes=7, timeout=30).tally == expected
 
 
 def test_a_trial_that_misses_a_kill_gives_no_figures(blank_site):
@@ -65,6 +65,6 @@ def test_a_seed_fixes_the_kills_and_has_each_moment():
 @pytest.mark.long
 @pytest.mark.parametrize(("variant", "left"), [("lookup", []), ("plain", [1, 3, 5])])
 def test_we_finish_with_a_lookup_and_name_each_unknown_write_without(blank_site, variant, left):
-    counted = trial(Ours("", "ours", variant), blank_site, KILLS, writes=7, timeout=5)
+    counted = trial(Ours("", "ours", variant), blank_site, KILLS, writes=7, timeout=5).tally
 
     assert counted == Tally(twice=[], lost=[], for_a_person=left)
