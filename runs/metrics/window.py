@@ -52,7 +52,7 @@ class _Part(Func):
         starts = [self.window.start_of(part) for part in range(1, self.window.parts)]
         return f"width_bucket({column}, %s::timestamptz[])", [*params, starts]
 
-    def as_sqlite(self, compiler: Any, connection: Any) -> Any:
+    def as_sqlite(self, compiler: Any, connection: Any, **extra_context: Any) -> Any:
         column, params = compiler.compile(self.source_expressions[0])
         window = self.window
         given = int(window.start.timestamp()), int(window.step.total_seconds()), window.parts - 1

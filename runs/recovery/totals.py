@@ -54,10 +54,10 @@ def writes_below(run: Run) -> dict[str, Any]:
 
 
 def _count(run: Run) -> dict[str, Any]:
-    kinds = Effect.objects.standing().of(run).values_list("label", "can_undo")
+    standing, kind = Effect.objects.standing().of(run), ("label", "can_undo")
     # No column is counted, so the index alone answers. Grouping by state too would be slower.
-    made = kinds.happened().annotate(count=Count("*"), is_open=Value(False))
-    doubts = kinds.open().annotate(count=Count("*"), is_open=Value(True))
+    made = standing.happened().values_list(*kind).annotate(count=Count("*"), in_doubt=Value(False))
+    doubts = standing.open().values_list(*kind).annotate(count=Count("*"), in_doubt=Value(True))
     groups = list(made.union(doubts, all=True))
     in_place: dict[tuple[str, bool], int] = {}
     for label, can_undo, count, _ in groups:
@@ -66,8 +66,8 @@ def _count(run: Run) -> dict[str, Any]:
     return {
         "undos_in_doubt": (run.rolling_back or run.unwinding or run.has_gaps)
         and undos.open().exists(),
-        "happened": sum(n for _, _, n, is_open in groups if not is_open),
-        "unknown": sum(n for _, _, n, is_open in groups if is_open),
+        "happened": sum(n for _, _, n, in_doubt in groups if not in_doubt),
+        "unknown": sum(n for _, _, n, in_doubt in groups if in_doubt),
         "undoable": sum(n for _, can_undo, n, _ in groups if can_undo),
         "in_place": tuple((label, n, can) for (label, can), n in sorted(in_place.items())),
     }

@@ -187,7 +187,7 @@ def _with_letter(column: str, letter: str) -> Q:
 
 def _on_sqlite() -> bool:
     """Its REGEXP calls Python for each key, so a sieve pays there though no index serves it."""
-    return prepared.database().vendor == "sqlite"
+    return bool(prepared.database().vendor == "sqlite")
 
 
 def _is_number(part: str) -> bool:
