@@ -9,7 +9,6 @@ from django.db import connection
 from approvals.models import Approval
 from ledger.models import Effect
 from runs import descriptions
-from runs.authoring.workflows import registry
 from runsconsole import Context, Operation, Sensitive, effect, workflow
 
 CARD = "4000123456789010"
@@ -42,8 +41,7 @@ def refund(engine):
         write = Effect.objects.of(run).first()
         return run, write and descriptions.of_write(write)
 
-    yield play
-    registry.pop("refund", None)
+    return play
 
 
 @pytest.mark.parametrize(

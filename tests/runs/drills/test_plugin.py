@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from ledger.errors import Refused
-from runs.authoring.workflows import registry, workflow
+from runs.authoring.workflows import workflow
 from runs.drills.kinds import ADVICE
 from tests.support.environment import clean_environment
 from tests.system.docs.samples import ROOT, blocks
@@ -41,9 +41,7 @@ def test_the_manual_names_every_kind_of_finding():
     assert [kind for kind in ADVICE if f"`{kind}`" not in text] == []
 
 
-def test_the_fixture_sends_back_rejects_and_recovers(runs_console, request):
-    request.addfinalizer(lambda: registry.pop("reviewed"))
-
+def test_the_fixture_sends_back_rejects_and_recovers(runs_console):
     @workflow("reviewed")
     def reviewed(run):
         run.review("Second", run.review("First", "draft").feedback)

@@ -1,6 +1,5 @@
 """Drills of workflows that handle their own trouble, and the fixture's part in testing them."""
 
-from runs.authoring.workflows import registry
 from runsconsole import step, workflow
 from tests.support.books import Books
 
@@ -52,5 +51,4 @@ def test_the_fixture_cancels_a_run(runs_console):
             run.wait_for("go")
 
     run = runs_console.recover(runs_console.start(flow), "cancel")
-    del registry[flow.name]
     assert (run.state, books.reversed) == ("failed_closed", [1])
