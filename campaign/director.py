@@ -158,7 +158,12 @@ class _Campaign:
         tables = {
             "Faults by kind": {kind: by_kind[kind] for kind in self.plan.faults},
             "Faults by window": dict(by_window),
-            "Work": {"deploys": self.fleet.release, "workers": len(self.fleet.routes), **figures},
+            "Work": {
+                "deploys": self.fleet.release,
+                "workers": len(self.fleet.routes),
+                "workers that started in an outage": self.fleet.failed_starts,
+                **figures,
+            },
             "Stops that needed a person": dict(sorted(office.stops.items())),
             "What people did": dict(sorted(office.deeds.items())),
         }

@@ -9,7 +9,7 @@ from typing import Any
 
 from campaign.proxy import Proxy
 from campaign.stage import Stage
-from campaign.terms import Route
+from campaign.terms import NO_DATABASE, Route
 
 SECONDS_BETWEEN_SEATS = 1.0
 """In a deploy, so that old and new workers work side by side."""
@@ -61,7 +61,7 @@ class Fleet:
         """The newest, which a deploy may still be rolling out."""
         self.routes: dict[int, Route] = {}
         """Of every worker so far, by its process id."""
-        self.unexplained_exits = 0
+        self.unexplained_exits = self.failed_starts = 0
         self._stage, self._database = stage, database
         self._settings: dict[str, Any] = {}
         self._next_stop_at = 0.0
@@ -84,7 +84,10 @@ class Fleet:
             if (status := _exit_status(seat.pid)) is None:
                 continue
             expected = (signal.SIGKILL, *((0, signal.SIGTERM) if seat.is_stopping else ()))
-            self.unexplained_exits += status not in expected
+            if os.waitstatus_to_exitcode(status) == NO_DATABASE:
+                self.failed_starts += 1
+            else:
+                self.unexplained_exits += status not in expected
             if seat.is_stopping:
                 seat.release, seat.is_stopping = self.release, False
                 self._next_stop_at = time.monotonic() + SECONDS_BETWEEN_SEATS

@@ -7,6 +7,8 @@ TIMEOUT = 1.5
 SETTLE = 0.2
 SILENCE = 5.0
 """For how long a worker waits for the database to answer."""
+NO_DATABASE = 69
+"""The exit code of a worker that found no database at its start, and so took no work."""
 
 
 class Window(StrEnum):
