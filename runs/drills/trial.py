@@ -46,7 +46,8 @@ class Trial:
         self.measures: dict[str, Any] = {}
         self.endless = False
         self.continues = False
-        """It was left after `MAX_TURNS`."""
+        """It, or a child, was left after `MAX_TURNS`."""
+        self._left: set[Any] = set()
         self._undecided: set[Any] = set()
 
     def play(self, worth_waiting: Callable[[str], bool] = bool, *, beside: bool = False) -> "Trial":
@@ -61,9 +62,9 @@ class Trial:
             self.endless = not self._drive(worth_waiting)
             self.run = turns.current(Run.objects.get(pk=self.run.pk))
             self.overdue = self.run.is_overdue
+        on_others = [Cause.CHILD, Cause.PARENT, *([Cause.TURN] if self._left else [])]
         for run in Run.objects.filter(ended_at=None):
-            blockers = Blocker.objects.of(run)
-            for blocker in blockers.exclude(cause__in=(Cause.CHILD, Cause.PARENT)):
+            for blocker in Blocker.objects.of(run).exclude(cause__in=on_others):
                 stop = blocker.cause, self.trace.shape(run, blocker.path)
                 self.stops[stop] = blocker
                 self.records_at[stop] = self.trace.records.get((run.pk, blocker.path))
@@ -105,9 +106,7 @@ class Trial:
         """Whether it came to rest. A sweep costs as much as a short pass, so it comes last."""
         for _ in range(MAX_WAITS):
             while advance_one() and not self.trace.crashed:
-                open_turns = Run.objects.filter(ended_at=None).values_list("turn", flat=True)
-                self.continues = (latest := max(open_turns, default=0)) > MAX_TURNS
-                if self.continues or not latest:
+                if not self._leave_endless_runs():
                     return True
             if self.trace.crashed:
                 self._replace_worker()
@@ -117,6 +116,21 @@ class Trial:
             if not (self._decide() or self._supply() or self._skip_time(worth_waiting)):
                 return True
         return False
+
+    def _leave_endless_runs(self) -> bool:
+        """Whether there is more to drive. A child past `MAX_TURNS` is paused, and the rest goes on.
+
+        Ending the trial there would catch its siblings halfway, at a timer or a write in doubt.
+        """
+        open_runs = list(Run.objects.filter(ended_at=None).values_list("pk", "turn", "parent"))
+        for pk, turn, parent in open_runs:
+            if turn > MAX_TURNS and pk not in self._left:
+                self.continues = True
+                if parent is None:
+                    return False
+                self._left.add(pk)
+                self.people.act(Run.objects.get(pk=pk), "pause")
+        return bool(open_runs)
 
     def _replace_worker(self) -> None:
         assert self.fault is not None

@@ -47,6 +47,24 @@ def test_a_drill_does_not_pass_what_follows_a_child_that_it_left_among_its_turns
     assert any("What follows a child" in each for each in report.not_tried)
 
 
+@pytest.mark.parametrize("key", [None, lambda: "one at a time"])
+def test_a_child_that_is_left_among_its_turns_does_not_make_a_finding_of_its_sibling(engine, key):
+    @workflow("polls", concurrency_key=key)
+    def polls(run):
+        run.sleep("Pause", 60)
+        run.continue_as_new()
+
+    @workflow("awaits two")
+    def awaits(run):
+        run.each("Reports", "ab", lambda item, _: item.child("Report", polls))
+
+    report = runner.drill(awaits, sample=1)
+
+    assert (report.verdict, report.findings) == ("incomplete", [])
+    assert report.drills["interruption"].trials > 0
+    assert any("What follows a child" in each for each in report.not_tried)
+
+
 @pytest.mark.long
 def test_in_a_drill_a_run_that_waits_for_a_once_name_goes_on_when_that_is_settled(engine, books):
     pay = books.effect("Pay", undo=False, once=lambda value, credential=None: f"pay:{value}")
