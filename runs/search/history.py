@@ -9,7 +9,7 @@ from django.db.models import Count, Q, QuerySet
 from ledger import paths
 from ledger.common.chunks import chunks
 from ledger.models import Adoption, Checkpoint, Effect, Item, OnceName
-from runs.lifecycle import family, once_names
+from runs.lifecycle import family, once_names, turns
 from runs.models import ReconciliationEntry, Run
 from runs.search import findings, holders, verdicts
 from runs.search.findings import Finding
@@ -118,7 +118,8 @@ def _writes_below(
 ) -> tuple[list[Effect], bool]:
     """Those of its inner items and its child runs, and whether the role hides any such run."""
     latest = {family.latest(child.pk) for some in children.values() for child in some}
-    ledgers = {n for child in latest for n in (child.ledger_id, *family.ledgers_below(child))}
+    below = [turn for child in latest for turn in turns.every(child)]
+    ledgers = {n for run in below for n in (run.ledger_id, *family.ledgers_below(run))}
     shown = list(runs.filter(ledger__in=ledgers).values_list("ledger", flat=True))
     involved = [*shown, *(each.item.ledger_id for each in found if each.item)]
     writes = Effect.objects.of_any(involved).filter(_inside(found) | Q(ledger__in=shown))

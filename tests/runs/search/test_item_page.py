@@ -118,6 +118,23 @@ def test_the_writes_of_inner_items_and_children_count_unless_the_role_hides_them
     )
 
 
+def test_the_writes_of_every_turn_of_a_child_count(desk, engine, books):
+    post = books.effect("Post invoice")
+
+    @workflow("instalments")
+    def instalments(run, month: int = 1):
+        run.effect("Post", post, f"month {month}")
+        if month < 3:
+            run.continue_as_new(month=month + 1)
+
+    engine.play(lambda run: run.each("Orders", ["O-1"], lambda o, _: o.child("Pay", instalments)))
+
+    assert len(books.entries) == 3
+    assert sentence(desk.operator, key="O-1") == (
+        "O-1 is completed: “Post invoice” happened 3 times."
+    )
+
+
 def test_a_hidden_item_looks_like_none(desk):
     limited = desk.person("limited", "viewer", only="single")
     before = limited.get("/item/?key=A")
