@@ -26,7 +26,9 @@ def of_run(run: Run, user: Any = None) -> Reconciliation:
     """Its own writes, and those of the child runs whose workflows the user operates."""
     if user is not None:
         roles.require(user, Role.OPERATOR, run.workflow, "reconcile this run")
-    latest = family.latest(run.pk)
+    latest = run
+    while restart := latest.restarts.first():  # Not its later turns, which have other children.
+        latest = restart
     ledgers = {run.ledger_id, latest.ledger_id, *family.ledgers_below(latest)}
     return _start(Reconciliation(run=run, ledgers=sorted(ledgers)), user)
 

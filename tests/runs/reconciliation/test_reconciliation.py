@@ -12,7 +12,7 @@ from ledger.errors import NotAllowed, Refused
 from ledger.models import AuditEvent, Effect
 from runs import testing
 from runs.maintenance.retention import prune
-from runs.models import Reconciliation, ReconciliationEntry
+from runs.models import Reconciliation, ReconciliationEntry, Run
 from runs.reconciliation import checking, differences, jobs, lookup_thread, report, service
 from runsconsole import ABSENT, Rejected, effect, workflow
 from tests.runs.inbox.reading import words
@@ -307,6 +307,24 @@ def test_a_runs_children_are_checked_and_a_restarts_copy_only_once(engine, books
     job = reconciled(run)
 
     assert (job.total, verdicts(job)) == (3, {"C": "missing"})
+
+
+def test_an_earlier_turn_is_checked_with_its_own_children(engine, books):
+    post = books.effect()
+    workflow("child")(lambda run, keys: batch_of(post, keys)(run))
+
+    @workflow("monthly")
+    def monthly(run, keys: str = "AB"):
+        run.child("Child", "child", keys=keys)
+        if keys == "AB":
+            run.continue_as_new(keys="C")
+
+    engine.run(monthly)
+    delete(books, "B")
+
+    job = reconciled(Run.objects.get(workflow="monthly", turn=1))
+
+    assert (job.total, verdicts(job)) == (2, {"B": "missing"})
 
 
 def test_stopping_keeps_what_was_found(desk, engine, books, monkeypatch):
