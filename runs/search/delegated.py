@@ -23,12 +23,13 @@ def undone(items: Iterable[tuple[Run, Item]]) -> dict[Place, set[bool]]:
     done = {(i.ledger_id, i.path): run for run, i in items if i.state == Item.State.COMPLETED}
     nesting = _having_batches(list(done))
     parents = [place for place, run in done.items() if run.family]
-    below = _runs_below(_children(parents, [place for place in nesting if done[place].family]))
+    started = _children(parents, [place for place in nesting if done[place].family])
+    below = _runs_below(list(started))
     made = Effect.objects.current().writes().possible().order_by()
     facts: list[tuple[Place, bool]] = []
     for some in chunks(list(below)):
         rows = made.of_any(some).values_list("ledger", _IS_UNDONE).distinct()
-        facts += [(below[ledger], is_undone) for ledger, is_undone in rows]
+        facts += [(place, is_undone) for n, is_undone in rows for place in started[below[n]]]
     if nesting and (any(fact for _, fact in facts) or _has_undone(nesting)):
         for inside in _inside(nesting):
             inner = made.filter(inside).values_list("ledger", "scope", _IS_UNDONE).distinct()
@@ -59,28 +60,36 @@ def _having_batches(places: list[Place]) -> list[Place]:
     return sorted({row for at in _at(places) for row in batches.filter(at)}.intersection(places))
 
 
-def _children(places: list[Place], nesting: list[Place]) -> dict[UUID, Place]:
+def _children(places: list[Place], nesting: list[Place]) -> dict[UUID, set[Place]]:
+    """A child has a place in its parent, and one in each restart of that."""
     starts = Checkpoint.objects.current().children().values_list("ledger", "scope", "value")
-    return {
-        UUID(json.loads(child)): (ledger, scope)
-        for which in (*_at(places), *_inside(nesting))
-        for ledger, scope, child in starts.filter(which)
-    }
+    found: defaultdict[UUID, set[Place]] = defaultdict(set)
+    for which in (*_at(places), *_inside(nesting)):
+        for ledger, scope, child in starts.filter(which):
+            found[UUID(json.loads(child))].add((ledger, scope))
+    return found
 
 
-def _runs_below(children: dict[UUID, Place]) -> dict[int, Place]:
-    """By ledger, where a child was started. Its restarts, turns and children go with it."""
-    found: dict[int, Place] = {}
+def _runs_below(children: list[UUID]) -> dict[int, UUID]:
+    """By ledger, the child that a run goes with: as its restart, its turn or a run below it.
+
+    A run that was restarted is left out. Its restart has its writes, and may have made anew
+    those that were undone.
+    """
+    found: dict[UUID, tuple[int, UUID]] = {}
+    replaced: set[UUID] = set()
     runs = Run.objects.values_list("ledger", "pk", "chain", "parent", "restart_of")
-    known, newest = dict(children), list(children)
+    known, newest = {child: child for child in children}, children
     while newest:
         asked, newest = newest, []
         for some in chunks(asked, _AT_ONCE):
             related = Q(pk__in=some) | Q(chain__in=some) | Q(parent__in=some)
             for ledger, pk, chain, parent, earlier in runs.filter(related | Q(restart_of__in=some)):
                 links = (pk, chain, parent, earlier)
-                found[ledger] = place = next(known[link] for link in links if link in known)
+                child = next(known[link] for link in links if link in known)
+                found[pk] = ledger, child
+                replaced.add(earlier)
                 fresh = [each for each in (pk, chain) if each and each not in known]
-                known.update(dict.fromkeys(fresh, place))
+                known.update(dict.fromkeys(fresh, child))
                 newest += fresh
-    return found
+    return dict(found[pk] for pk in found.keys() - replaced)

@@ -225,6 +225,33 @@ def test_an_item_whose_work_was_taken_back_is_not_called_completed(desk, engine,
     assert "C Was done" in words(desk.operator.get("/runs/?q=C"))
 
 
+def test_an_item_whose_child_wrote_anew_after_a_rollback_is_completed(desk, engine, books):
+    post = books.effect("Post invoice")
+    child = workflow("posts")(lambda run: run.effect("Post", post, "A"))
+    run = engine.play(lambda run: run.each("Orders", ["O-1"], lambda o, _: o.child("Post", child)))
+
+    engine.recover(engine.recover(run, "roll_back"), "restart")
+
+    assert sentence(desk.operator, key="O-1") == (
+        "O-1 is completed in 1 run and done before a rollback in 1 run: "
+        "“Post invoice” happened once and was undone once besides."
+    )
+
+
+def test_a_childs_rollback_shows_at_its_item_in_a_run_and_in_its_restart(desk, engine, books):
+    post = books.effect()
+    child = workflow("posts")(lambda run: run.effect("Post", post, "A"))
+
+    def flow(run):
+        run.each("Orders", ["O-1"], lambda order, _: order.child("Post", child))
+        run.wait_for("go")
+
+    engine.recover(engine.play(flow), "restart")
+    engine.recover(Run.objects.get(workflow="posts"), "roll_back")
+
+    assert words(desk.operator.get("/runs/?q=O-1")).count("O-1 Undone") == 2
+
+
 def test_the_reason_for_a_skip_is_shown(desk, engine):
     desk.broken.add("INV-1")
     engine.recover(desk.batch(["INV-1"]), "skip", items=("INV-1",))
