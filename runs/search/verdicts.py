@@ -53,8 +53,11 @@ class Writes:
     def clauses(self) -> list[str]:
         """One for each effect, those in doubt first."""
         tallies: dict[str, Counter[str]] = defaultdict(Counter)
+        undone = {row.key for row in self.latest if row.undone_at}
         for row in self.latest:
-            if not (row.undoes and row.state == Effect.State.HAPPENED):  # The write says "undone".
+            # The write says "undone", which also answers for an undo's refused attempts.
+            is_over = row.undoes in undone and not row.is_open
+            if not (is_over or (row.undoes and row.state == Effect.State.HAPPENED)):
                 outcome = "open" if row.is_open else "undone" if row.undone_at else row.state
                 tallies[row.label][outcome] += max(row.writes, 1)
         known = {row.key for row in self.rows}

@@ -252,6 +252,22 @@ def test_a_childs_rollback_shows_at_its_item_in_a_run_and_in_its_restart(desk, e
     assert words(desk.operator.get("/runs/?q=O-1")).count("O-1 Undone") == 2
 
 
+def test_an_undo_that_was_refused_and_then_made_is_not_said_to_be_missing(desk, engine, books):
+    post = books.effect("Post invoice")
+    child = workflow("posts")(lambda run: run.effect("Post", post, "A"))
+    engine.play(lambda run: run.each("Orders", "A", lambda order, _: order.child("Post", child)))
+    books.fail(Rejected("The period is closed."))
+    refused = engine.recover(Run.objects.get(workflow="posts"), "roll_back")
+    assert "did not happen" in sentence(desk.operator, key="A")
+
+    engine.recover(refused, "retry")
+
+    assert books.reversed == ["A"]
+    assert sentence(desk.operator, key="A") == (
+        "A is undone: “Post invoice” happened but was undone."
+    )
+
+
 def test_the_reason_for_a_skip_is_shown(desk, engine):
     desk.broken.add("INV-1")
     engine.recover(desk.batch(["INV-1"]), "skip", items=("INV-1",))
