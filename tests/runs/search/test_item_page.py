@@ -118,6 +118,23 @@ def test_the_writes_of_inner_items_and_children_count_unless_the_role_hides_them
     )
 
 
+def test_the_writes_of_every_turn_of_a_child_count(desk, engine, books):
+    post = books.effect("Post invoice")
+
+    @workflow("instalments")
+    def instalments(run, month: int = 1):
+        run.effect("Post", post, f"month {month}")
+        if month < 3:
+            run.continue_as_new(month=month + 1)
+
+    engine.play(lambda run: run.each("Orders", ["O-1"], lambda o, _: o.child("Pay", instalments)))
+
+    assert len(books.entries) == 3
+    assert sentence(desk.operator, key="O-1") == (
+        "O-1 is completed: “Post invoice” happened 3 times."
+    )
+
+
 def test_a_hidden_item_looks_like_none(desk):
     limited = desk.person("limited", "viewer", only="single")
     before = limited.get("/item/?key=A")
@@ -206,6 +223,49 @@ def test_an_item_whose_work_was_taken_back_is_not_called_completed(desk, engine,
     ]
     assert "B Partly undone" in words(desk.operator.get("/runs/?q=B"))
     assert "C Was done" in words(desk.operator.get("/runs/?q=C"))
+
+
+def test_an_item_whose_child_wrote_anew_after_a_rollback_is_completed(desk, engine, books):
+    post = books.effect("Post invoice")
+    child = workflow("posts")(lambda run: run.effect("Post", post, "A"))
+    run = engine.play(lambda run: run.each("Orders", ["O-1"], lambda o, _: o.child("Post", child)))
+
+    engine.recover(engine.recover(run, "roll_back"), "restart")
+
+    assert sentence(desk.operator, key="O-1") == (
+        "O-1 is completed in 1 run and done before a rollback in 1 run: "
+        "“Post invoice” happened once and was undone once besides."
+    )
+
+
+def test_a_childs_rollback_shows_at_its_item_in_a_run_and_in_its_restart(desk, engine, books):
+    post = books.effect()
+    child = workflow("posts")(lambda run: run.effect("Post", post, "A"))
+
+    def flow(run):
+        run.each("Orders", ["O-1"], lambda order, _: order.child("Post", child))
+        run.wait_for("go")
+
+    engine.recover(engine.play(flow), "restart")
+    engine.recover(Run.objects.get(workflow="posts"), "roll_back")
+
+    assert words(desk.operator.get("/runs/?q=O-1")).count("O-1 Undone") == 2
+
+
+def test_an_undo_that_was_refused_and_then_made_is_not_said_to_be_missing(desk, engine, books):
+    post = books.effect("Post invoice")
+    child = workflow("posts")(lambda run: run.effect("Post", post, "A"))
+    engine.play(lambda run: run.each("Orders", "A", lambda order, _: order.child("Post", child)))
+    books.fail(Rejected("The period is closed."))
+    refused = engine.recover(Run.objects.get(workflow="posts"), "roll_back")
+    assert "did not happen" in sentence(desk.operator, key="A")
+
+    engine.recover(refused, "retry")
+
+    assert books.reversed == ["A"]
+    assert sentence(desk.operator, key="A") == (
+        "A is undone: “Post invoice” happened but was undone."
+    )
 
 
 def test_the_reason_for_a_skip_is_shown(desk, engine):
