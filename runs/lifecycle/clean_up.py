@@ -5,30 +5,31 @@ from collections.abc import Iterator, Sequence
 from django.db.models import Min
 
 from ledger import paths
-from ledger.common.text import NAMED, listing
+from ledger.common.text import NAMED
 from ledger.models import Checkpoint, Effect
-from runs.lifecycle import family
+from runs.lifecycle import family, leftovers
 from runs.models import Run
 
 
 def left_nothing(run: Run) -> bool:
     """Whether all that stands, in the run and below it, is its clean-up and so is meant to stay."""
-    return all(is_clean_up for _, is_clean_up in _standing(run))
+    return all(is_clean_up for _, _, is_clean_up in _standing(run))
 
 
 def what_stands(run: Run) -> str:
     """In words, of the run and of all the runs below it."""
     left: list[int] = []
     made: list[int] = []
-    for pk, is_clean_up in _standing(run):
-        (made if is_clean_up else left).append(pk)
+    doubts: list[int] = []
+    for pk, state, is_clean_up in _standing(run):
+        (made if is_clean_up else doubts if state in Effect.OPEN else left).append(pk)
     nothing = "Nothing from before the cancel is" if made else "Nothing is"
-    said = f"Still in place: {_named(left)}." if left else f"{nothing} left in place."
+    said = leftovers.in_words(_named(left), _named(doubts)) or f"{nothing} left in place."
     return f"{said} Written by its clean-up: {_named(made)}." if made else said
 
 
-def _standing(run: Run) -> Iterator[tuple[int, bool]]:
-    """Each write's id, and whether its own scope or one around it had been told of the cancel."""
+def _standing(run: Run) -> Iterator[tuple[int, str, bool]]:
+    """Each write's id and state, and whether its scope or one around it knew of the cancel."""
     for ledgers in family.ledger_chunks(run):
         cancelled = _cancels(ledgers)
         writes = Effect.objects.of_any(ledgers).standing().order_by("ledger", "-seq")
@@ -36,7 +37,7 @@ def _standing(run: Run) -> Iterator[tuple[int, bool]]:
         for pk, ledger, scope, seq, state in rows:
             around = ("", *paths.items_around(scope))
             is_later = any(cancelled.get((ledger, each), seq) < seq for each in around)
-            yield pk, is_later and state == Effect.State.HAPPENED
+            yield pk, state, is_later and state == Effect.State.HAPPENED
 
 
 def _cancels(ledgers: Sequence[int]) -> dict[tuple[int, str], int]:
@@ -47,4 +48,4 @@ def _cancels(ledgers: Sequence[int]) -> dict[tuple[int, str], int]:
 
 
 def _named(ids: list[int]) -> str:
-    return listing(Effect.objects.with_ids(ids[:NAMED]).order_by("ledger", "-seq"), len(ids))
+    return leftovers.named([Effect.objects.with_ids(ids[:NAMED])], len(ids))

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from ledger import audit, paths
 from ledger.common import clock
 from ledger.common.chunks import chunks
-from ledger.common.text import NAMED, clean, counted, listing
+from ledger.common.text import clean, counted, listing
 from ledger.models import Adoption, Blocker, Checkpoint, Effect, OnceName, Waiver
 from ledger.models.adoption import CHILD
 from ledger.models.effect import EffectQuerySet
@@ -26,7 +26,7 @@ from runs.engine.calls.effect.definitions import Definitions, DefinitionsInPass
 from runs.engine.calls.effect.flow import run_effect
 from runs.engine.calls.effect.write import Write, arguments_of
 from runs.engine.scope import Scope
-from runs.lifecycle import family, once_names, status, turns
+from runs.lifecycle import family, leftovers, once_names, status, turns
 from runs.lifecycle.locking import locked
 from runs.models import Run
 from runs.models.causes import Cause
@@ -175,12 +175,9 @@ def undone_in_words(count: int) -> str:
 def what_is_left(
     effects: Iterable[EffectQuerySet], if_none: str = "Nothing is left in place."
 ) -> str:
-    count, first = 0, list[str]()
-    for rows in effects:
-        left = rows.standing().order_by("ledger", "-seq")
-        count += left.count()
-        first += map(str, left[:NAMED])
-    return f"Still in place: {listing(first, count)}." if count else if_none
+    left = [rows.standing() for rows in effects]
+    in_place = leftovers.named(rows.happened() for rows in left)
+    return leftovers.in_words(in_place, leftovers.named(rows.open() for rows in left)) or if_none
 
 
 class _Found(NamedTuple):

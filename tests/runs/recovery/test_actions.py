@@ -233,6 +233,29 @@ def test_a_refused_undo_can_be_given_up_and_the_run_says_what_is_left(engine, bo
     assert run.summary == "Rolled back: 1 write undone. Still in place: Post (C)."
 
 
+def test_a_stopped_rollback_does_not_call_a_write_in_doubt_in_place(engine, books):
+    post = books.effect(lookup=False)
+    books.lose_request("B")
+    run = engine.play(lambda run: [run.effect(f"Post {each}", post, each) for each in "AB"])
+
+    run = engine.recover(run, "roll_back")
+
+    assert run.summary.endswith("Still in place: Post A. May be in place: Post B.")
+
+
+def test_a_rollback_counts_the_writes_of_one_name_that_its_children_leave(engine, books):
+    post = books.effect(undo=False)
+    child = workflow("tell one")(lambda run, to: run.effect("Tell", post, to))
+
+    def flow(run):
+        run.effect("Post", books.effect(), "own")
+        return [run.child(each, child, to=each) for each in "ABC"]
+
+    run = engine.play(flow)
+
+    assert engine.recover(run, "roll_back").summary.endswith("Still in place: 3 of Tell.")
+
+
 @pytest.mark.parametrize(
     ("request_", "role", "error", "words"),
     [
