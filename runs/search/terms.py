@@ -29,6 +29,8 @@ _PARTS = re.compile(f"0*([0-9]+)|([{_LETTERS}]+)")
 _BETWEEN = f"[^0-9{_LETTERS}]"
 _ASCII_BETWEEN = r"\x01-/:-@\[-`{-\x7f"
 _LIKE_A_KEY = re.compile(r"[0-9]|\w[@:/_.]\w")
+# A comma parts the keys of a list, but not the digits of an amount.
+_SEPARATOR = re.compile(r"\s+|;|,(?![0-9]{1,3}\b)")
 _AROUND = "?!.,;:#\"'()“”"
 
 
@@ -220,7 +222,7 @@ def _cases(letter: str) -> str:
 
 
 def _forms(letter: str) -> list[str]:
-    forms = {letter, letter.upper(), *({"i": "İ", "ß": "ẞ"}.get(letter, ""))}
+    forms = {letter, letter.upper(), letter.title(), *({"i": "İ", "ß": "ẞ"}.get(letter, ""))}
     return sorted(form for form in forms if len(form) == 1)
 
 
@@ -230,7 +232,7 @@ class Query:
 
     @property
     def _words(self) -> list[str]:
-        words = (word.strip(_AROUND) for word in self.text.split())
+        words = (word.strip(_AROUND) for word in _SEPARATOR.split(self.text))
         return [word for word in dict.fromkeys(words) if parts_of(word)]
 
     @property
@@ -245,8 +247,9 @@ class Query:
 
     @property
     def for_keys(self) -> list[Term]:
-        """A key must hold one of them."""
-        return [Term(word) for word in self._keys or [self.text] if parts_of(word)]
+        """A key must hold one of them. In "was Müller paid?", any word may be the key."""
+        others = self._words if self.text.rstrip().endswith("?") else [self.text]
+        return [Term(word) for word in self._keys or others if parts_of(word)]
 
     @property
     def as_typed(self) -> list[str]:
