@@ -112,7 +112,8 @@ def _terms(order: str, option: Option) -> list[tuple[str, str]]:
     """What the preview says is lost. No second write is agreed to here, but only by a repeat."""
     if option.name == "skip":
         parts = (filter(None, (order, c["item_key"], c["name"].lower())) for c in option.calls)
-        return [("gap", "/".join(each)) for each in parts]
+        items = () if option.calls else ((order, key) for key in option.covers)
+        return [("gap", "/".join(each)) for each in (*parts, *items)]
     if option.name != "override" or not (stop := option.stopped):
         return []
     if stop.cause == Cause.CHANGED_EFFECT:

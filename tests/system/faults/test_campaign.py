@@ -11,8 +11,10 @@ import pytest
 from campaign import checker, director, parts, plans
 from campaign.checker import accounts
 from campaign.checker.log import Log, Order, Request
+from campaign.inside import inbox
 from campaign.outcome import Outcome, total
 from campaign.stage import open_stage
+from runs.recovery.options import Option
 from tests.support.fixtures.programs import missing
 from tests.support.servers import MissingProgram
 
@@ -140,3 +142,10 @@ def test_the_checker_imports_nothing_of_the_product():
         name for name in imported if name.startswith(("runs", "ledger", "approvals", "django"))
     ]
     assert all(name.startswith(("campaign.checker", "campaign.terms")) for name in ours)
+
+
+def test_an_operator_who_skips_an_item_agrees_to_the_gap_of_that_item_alone():
+    skip = Option("Skips the item 50.", covers=("50",))
+    skip.name = "skip"
+
+    assert inbox._terms("batch-1", skip) == [("gap", "batch-1/50")]
