@@ -54,7 +54,7 @@ def start(
     if user is not None:
         roles.require(user, Role.OPERATOR, workflow.name, "start this run")
     if key != clean(key, MAX_KEY):
-        raise Invalid(f"A start key is plain text of up to {MAX_KEY} characters.")
+        raise Invalid(f"A start key is plain text of up to {MAX_KEY} characters, or '' for none.")
     priority = workflow.priority if priority is None else priority
     if abs(priority) > MAX_PRIORITY:
         raise Invalid(f"A priority lies between -{MAX_PRIORITY} and {MAX_PRIORITY}.")
