@@ -148,6 +148,8 @@ class Postgres(Server):
             "listen_addresses": "127.0.0.1",
             "unix_socket_directories": "",
             "max_connections": 200,
+            # A shutdown can wait this long for a client that was frozen while it connected.
+            "authentication_timeout": 20,
             "fsync": "on" if self.fsync else "off",
         }
         return [self.program, "-D", data, *(f"--{key}={value}" for key, value in settings.items())]
