@@ -1,7 +1,6 @@
 import pytest
 
 from approvals.models import Approval
-from runs.authoring.workflows import registry
 from runs.recovery import decisions
 from runsconsole import effect, workflow
 from tests.support.people import MARKUP
@@ -26,6 +25,6 @@ def history(engine):
 
 
 @pytest.fixture
-def workflows(db, monkeypatch):
+def workflows(db):
     for name in ("rent", "wages"):
-        monkeypatch.setitem(registry, name, None)
+        workflow(name)(lambda run: None)
