@@ -40,10 +40,10 @@ def descendants(run: Run) -> list[Run]:
     return found
 
 
-def ledgers_below(run: Run) -> list[int]:
-    """Those of `descendants`, read without their runs."""
+def ledgers_below(*runs: Run) -> list[int]:
+    """Those of their `descendants`, read without their runs."""
     found: list[int] = []
-    parents = [run.pk] if run.family else []
+    parents = [run.pk for run in runs if run.family]
     while parents:
         rows = Run.objects.filter(restarts=None).values_list("pk", "ledger")
         children = [child for some in chunks(parents) for child in rows.filter(parent__in=some)]

@@ -119,7 +119,7 @@ def _writes_below(
     """Those of its inner items and its child runs, and whether the role hides any such run."""
     latest = {family.latest(child.pk) for some in children.values() for child in some}
     below = [turn for child in latest for turn in turns.every(child)]
-    ledgers = {n for run in below for n in (run.ledger_id, *family.ledgers_below(run))}
+    ledgers = {*(run.ledger_id for run in below), *family.ledgers_below(*below)}
     shown = list(runs.filter(ledger__in=ledgers).values_list("ledger", flat=True))
     involved = [*shown, *(each.item.ledger_id for each in found if each.item)]
     writes = Effect.objects.of_any(involved).filter(_inside(found) | Q(ledger__in=shown))

@@ -3,6 +3,8 @@
 from contextlib import suppress
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from approvals.models import Approval
 from ledger.common import clock
@@ -133,6 +135,25 @@ def test_the_writes_of_every_turn_of_a_child_count(desk, engine, books):
     assert sentence(desk.operator, key="O-1") == (
         "O-1 is completed: “Post invoice” happened 3 times."
     )
+
+
+def test_a_child_of_many_turns_costs_no_more_queries_than_one_of_few(desk, engine):
+    @workflow("counts down")
+    def counts_down(run, left: int):
+        if left:
+            run.continue_as_new(left=left - 1)
+
+    def order(item, key):
+        item.child("Count", counts_down, left=int(key))
+
+    engine.play(lambda run: run.each("Orders", ["2", "9"], order))
+
+    def queries(key):
+        with CaptureQueriesContext(connection) as captured:
+            assert history.of_item(key, Run.objects.all()).children
+        return len(captured)
+
+    assert queries("9") == queries("2")
 
 
 def test_a_hidden_item_looks_like_none(desk):
