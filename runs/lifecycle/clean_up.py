@@ -22,7 +22,12 @@ def what_stands(run: Run) -> str:
     made: list[int] = []
     doubts: list[int] = []
     for pk, state, is_clean_up in _standing(run):
-        (made if is_clean_up else doubts if state in Effect.OPEN else left).append(pk)
+        if is_clean_up:
+            made.append(pk)
+        elif state in Effect.OPEN:
+            doubts.append(pk)
+        else:
+            left.append(pk)
     nothing = "Nothing from before the cancel is" if made else "Nothing is"
     said = leftovers.in_words(_named(left), _named(doubts)) or f"{nothing} left in place."
     return f"{said} Written by its clean-up: {_named(made)}." if made else said
@@ -48,4 +53,6 @@ def _cancels(ledgers: Sequence[int]) -> dict[tuple[int, str], int]:
 
 
 def _named(ids: list[int]) -> str:
-    return leftovers.named([Effect.objects.with_ids(ids[:NAMED])], len(ids))
+    return leftovers.named(
+        Effect.objects.with_ids(ids[:NAMED]).order_by("ledger", "-seq"), len(ids)
+    )

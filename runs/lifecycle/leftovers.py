@@ -3,18 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from ledger.common.text import NAMED, listing
-from ledger.models.effect import EffectQuerySet
+from ledger.common.text import listing
+from ledger.models import Effect
 
 
-def named(effects: Iterable[EffectQuerySet], count: int = 0) -> str:
-    """The first few, newest first. Child runs often give theirs one name, which is said once."""
-    found, first = 0, list[str]()
-    for rows in effects:
-        found += rows.count()
-        first += map(str, rows.order_by("ledger", "-seq")[: NAMED - len(first)])
-    names = Counter(first)
-    more = max(count, found) - len(first)
+def named(first: Iterable[Effect], count: int) -> str:
+    """The first few of so many. Child runs often give theirs one name, which is said once."""
+    names = Counter(map(str, first))
+    more = count - names.total()
     return listing(
         (f"{n} of {name}" if n > 1 else name for name, n in names.items()), len(names) + more
     )

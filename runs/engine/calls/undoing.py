@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from ledger import audit, paths
 from ledger.common import clock
 from ledger.common.chunks import chunks
-from ledger.common.text import clean, counted, listing
+from ledger.common.text import NAMED, clean, counted, listing
 from ledger.models import Adoption, Blocker, Checkpoint, Effect, OnceName, Waiver
 from ledger.models.adoption import CHILD
 from ledger.models.effect import EffectQuerySet
@@ -176,8 +176,17 @@ def what_is_left(
     effects: Iterable[EffectQuerySet], if_none: str = "Nothing is left in place."
 ) -> str:
     left = [rows.standing() for rows in effects]
-    in_place = leftovers.named(rows.happened() for rows in left)
-    return leftovers.in_words(in_place, leftovers.named(rows.open() for rows in left)) or if_none
+    in_place = _named(rows.happened() for rows in left)
+    in_doubt = _named(rows.open() for rows in left)
+    return leftovers.in_words(in_place, in_doubt) or if_none
+
+
+def _named(effects: Iterable[EffectQuerySet]) -> str:
+    count, first = 0, list[Effect]()
+    for rows in effects:
+        count += rows.count()
+        first += rows.order_by("ledger", "-seq")[: NAMED - len(first)]
+    return leftovers.named(first, count)
 
 
 class _Found(NamedTuple):
