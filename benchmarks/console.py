@@ -38,7 +38,8 @@ def server_cpu(connection):
 def measure(client, token, address, samples):
     """The median and 95th percentile, the mean CPU time of both processes, and the queries."""
     from django.db import connection
-    from django.test.utils import CaptureQueriesContext
+
+    from tests.support.statements import capturing_queries
 
     def fetch():
         url, began = address(), time.perf_counter()
@@ -46,7 +47,7 @@ def measure(client, token, address, samples):
         assert response.status_code == 200, (url, response.status_code)
         return 1000 * (time.perf_counter() - began)
 
-    with CaptureQueriesContext(connection) as queries:
+    with capturing_queries() as queries:
         fetch()
     count, before = len(queries), time.process_time() + server_cpu(connection)
     times = [fetch() for _ in range(samples)]

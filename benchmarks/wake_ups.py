@@ -76,11 +76,9 @@ def memory_stays_flat():
 
 
 def statements_stay_flat(most):
-    from ledger.common import clock
     from runs.system import liveness
     from runsconsole import client
 
-    clock.RESYNC_SECONDS = 10**6  # Or a long pass would read the clock, and a short one not.
     print("| Items waiting | Worker | Statements | Worker's CPU, ms |\n|--:|---|--:|--:|")
     counts = defaultdict(set)
     for size in (100, most):

@@ -5,7 +5,6 @@ from contextlib import suppress
 
 import pytest
 from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from ledger.common import clock
 from ledger.models import Signal, SignalId
@@ -21,6 +20,7 @@ from runs.worker.loop import advance_one
 from runsconsole import Cancelled, FailClosed, Rejected, client, workflow
 from tests.support.people import logged_in
 from tests.support.restoring import snapshot
+from tests.support.statements import capturing_queries
 
 both = pytest.mark.both_databases
 DAY = 86400
@@ -331,7 +331,7 @@ def test_a_late_turn_makes_as_many_queries_as_an_early_one(engine):
 
     run, counts = engine.play(flow), []
     for number in range(12):
-        with CaptureQueriesContext(connection) as queries:
+        with capturing_queries() as queries:
             client.signal(run.pk, "go", id=number)
             advance_one()
             advance_one()

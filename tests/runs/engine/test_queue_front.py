@@ -31,13 +31,13 @@ def queued(engine, monkeypatch):
 
 def test_each_further_claim_is_one_statement(queued):
     counts = []
-    for run in queued:  # Now and then, one of these also reads the database's clock.
+    for run in queued:
         with counting_statements() as made:
             claimed = lease.claim("here")
         assert (claimed, claimed.fence) == (run, 1)
         counts += made
 
-    assert (min(counts), lease.claim("here")) == (1, None)
+    assert (counts, lease.claim("here")) == ([1, 1, 1], None)
     assert set(Run.objects.values_list("state", "fence", "worker")) == {("running", 1, "here")}
 
 

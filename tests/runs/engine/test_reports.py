@@ -7,13 +7,13 @@ from typing import Annotated
 
 import pytest
 from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from runs.handoff import as_markdown
 from runs.models import Run
 from runsconsole import Sensitive, client, progress
 from tests.support import wait_until
 from tests.support.people import logged_in
+from tests.support.statements import capturing_queries
 
 
 @dataclass
@@ -101,7 +101,7 @@ def test_progress_shows_while_its_call_runs_also_from_an_event_loop(engine):
 
 def test_progress_makes_no_query_in_its_caller_and_does_nothing_outside_a_run(engine):
     def convert():
-        with CaptureQueriesContext(connection) as queries:
+        with capturing_queries() as queries:
             for done in range(10_000):
                 progress(done + 1, float("inf"))
             progress(float("nan"))

@@ -34,7 +34,7 @@ def test_an_untouched_run_takes_the_fewest_statements(engine):
     if connection.vendor != "postgresql":
         pytest.skip("SQLite has no round trips to save.")
     workflow, counts = engine.deploy(one_step), []
-    for _ in range(3):  # Now and then, one of these also reads the database's clock.
+    for _ in range(3):
         with counting_statements() as starting:
             start(workflow)
         claimed = lease.claim(liveness.worker_name())
@@ -42,7 +42,7 @@ def test_an_untouched_run_takes_the_fewest_statements(engine):
             execute(Pass(claimed))
         counts.append((*starting, *working))
 
-    assert min(counts) == (2, 2)
+    assert counts == [(2, 2)] * 3
     run = engine.reload(claimed)
     assert (run.state, run.result, run.lease_until) == ("completed", "0", None)
     assert kinds_of_events(run) == ["started", "claimed", "state"]

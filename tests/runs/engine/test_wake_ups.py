@@ -2,7 +2,6 @@
 
 import pytest
 from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from approvals.models import Approval
 from ledger.common import clock
@@ -17,15 +16,14 @@ from runs.starting import start
 from runs.system import liveness
 from runs.worker import sweep
 from runsconsole import effect, workflow
-from tests.support.statements import counting_statements
+from tests.support.statements import capturing_queries, counting_statements
 
 pytestmark = pytest.mark.both_databases
 
 
 def statements_of_the_next_pass():
     execution = Pass(lease.claim(liveness.worker_name()))
-    with pytest.MonkeyPatch.context() as patch, counting_statements() as made:
-        patch.setattr("ledger.common.clock.sync", lambda: None)
+    with counting_statements() as made:
         execute(execution)
     return made[0]
 
@@ -138,7 +136,7 @@ def test_large_results_come_back_whole_in_few_queries(engine, parallel):
         send_signal(run.pk, f"go {number}", page(7))
         engine.settle(run)
     send_signal(run.pk, "end")
-    with CaptureQueriesContext(connection) as queries:
+    with capturing_queries() as queries:
         statements_of_the_next_pass()
 
     assert engine.reload(run).result == "true"
@@ -161,7 +159,7 @@ def test_a_large_result_is_read_only_when_its_call_is_reached(engine, monkeypatc
     run = engine.settle(start(export))
     send_signal(run.pk, "go")
     read_so_far.clear()
-    with CaptureQueriesContext(connection):
+    with capturing_queries():
         statements_of_the_next_pass()
 
     assert [count - read_so_far[0] for count in read_so_far] == [0, 3, 6, 9]

@@ -1,8 +1,6 @@
 import json
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 from pydantic import TypeAdapter
 
 from runs import starting
@@ -10,6 +8,7 @@ from runs.handoff import Handoff, as_markdown, handoff
 from runs.handoff.schema import LISTED
 from runs.lifecycle.signals import send_signal
 from runsconsole import effect, workflow
+from tests.support.statements import capturing_queries
 
 pytestmark = pytest.mark.both_databases
 
@@ -69,7 +68,7 @@ def test_a_larger_run_takes_no_more_queries_and_gives_totals(engine, payments):
     queries = []
     for count in (4, 2 * LISTED + 10):
         run = engine.run(payments, count=count)
-        with CaptureQueriesContext(connection) as captured:
+        with capturing_queries() as captured:
             found = handoff(run)
         queries.append(len(captured))
     assert queries[0] == queries[1]

@@ -1,11 +1,10 @@
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from runs.lifecycle.ownership import add_note, hand_over
 from runs.recovery import queries
 from runs.recovery.options import Request
 from runs.recovery.service import options
+from tests.support.statements import capturing_queries
 
 MARKUP = '"><b id=planted>'
 
@@ -32,9 +31,9 @@ def test_no_page_makes_more_queries_for_more_runs_or_items(desk, engine):
         desk.work()
         counts = []
         for url in addresses(batch, bulk, "shared"):
-            with CaptureQueriesContext(connection) as made:
+            with capturing_queries() as made:
                 assert desk.operator.get(url).status_code == 200
-            counts.append(sum("clock_timestamp" not in query["sql"] for query in made))
+            counts.append(len(made))
         return counts
 
     assert queries(2) == queries(8)

@@ -1,8 +1,6 @@
 from datetime import timedelta
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -21,6 +19,7 @@ from runs.search.filters import RunFilter
 from runs.search.query import EVERYONE, Search
 from runsconsole import FailClosed, effect, workflow
 from tests.support.people import MARKUP, logged_in
+from tests.support.statements import capturing_queries
 
 pytestmark = pytest.mark.both_databases
 PAGE, SCRAPE = "runsconsole:metrics", "runsconsole:prometheus"
@@ -150,10 +149,10 @@ def test_a_run_that_is_rolled_back_or_restarted_after_its_end_has_not_resumed(en
 
 def test_the_page_shows_a_person_their_workflows_alone_in_a_fixed_number_of_queries(runs):
     everyone, limited = logged_in("viewer"), logged_in("viewer", "pay")
-    with CaptureQueriesContext(connection) as queries:
+    with capturing_queries() as queries:
         page = everyone.get(reverse(PAGE), {"period": "90d"})
     assert len(queries) == 13
-    with CaptureQueriesContext(connection) as for_a_day:
+    with capturing_queries() as for_a_day:
         everyone.get(reverse(PAGE), {"period": "24h"})
     assert len(for_a_day) == 13
     assert [card.value for card in page.context["cards"]] == ["66.7%", "20%", "33.3%", "20 minutes"]

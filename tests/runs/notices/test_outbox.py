@@ -1,8 +1,7 @@
 import pytest
 from django.core.management import CommandError, call_command
 from django.core.management.base import SystemCheckError
-from django.db import connection, transaction
-from django.test.utils import CaptureQueriesContext
+from django.db import transaction
 
 from approvals.models import Approval
 from runs.models import Notice
@@ -11,6 +10,7 @@ from runs.recovery.options import Request
 from runs.starting import start
 from runs.worker.loop import advance_one
 from runsconsole import Retryable, effect, workflow
+from tests.support.statements import capturing_queries
 
 
 @pytest.fixture
@@ -94,7 +94,7 @@ def test_a_channel_hears_only_of_its_own_events_and_workflows(engine, hook, late
 
 
 def test_with_no_channel_a_run_costs_no_query_for_notices_or_metrics(engine):
-    with CaptureQueriesContext(connection) as queries:
+    with capturing_queries() as queries:
         run = start(workflow("quick")(lambda run: run.artifact("It", "a", "deliverable").version))
         advance_one()
     assert engine.reload(run).state == "completed"

@@ -1,9 +1,8 @@
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from runs.authoring.workflows import registry
 from runsconsole import effect, workflow
+from tests.support.statements import capturing_queries
 
 pytestmark = pytest.mark.both_databases
 
@@ -43,7 +42,7 @@ def test_a_workflow_that_is_gone_fails_the_check(cli, calls):
 
 
 def test_it_calls_nothing_and_only_reads(cli, calls):
-    with CaptureQueriesContext(connection) as captured:
+    with capturing_queries() as captured:
         cli("checkdeploy")
         deploy(calls, "Invoices")
         cli.refusal("checkdeploy")

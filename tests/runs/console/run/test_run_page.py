@@ -2,8 +2,6 @@ import json
 import re
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from approvals.models import Approval
 from ledger.common import clock
@@ -14,6 +12,7 @@ from runs.recovery.options import Request
 from runs.starting import start
 from runsconsole import effect, workflow
 from tests.runs.console.run.scenes import url, words
+from tests.support.statements import capturing_queries
 
 POLL = {"HX-Request": "true"}
 
@@ -89,7 +88,7 @@ def test_the_number_of_queries_does_not_grow_with_the_run(scenes, as_operator):
     def queries(count):
         trouble = {f"INV_{n}": "refused" for n in range(2, count, 2)}
         address = url("run", scenes.invoices(count, **trouble).pk)
-        with CaptureQueriesContext(connection) as captured:
+        with capturing_queries() as captured:
             as_operator.get(address)
         return len(captured)
 
