@@ -103,14 +103,16 @@ def _children(
 ) -> tuple[dict[tuple[int, str], list[Run]], bool]:
     """Also whether the role hides any."""
     starts = Checkpoint.objects.current().children().filter(_inside(found))
-    started = {json.loads(v): (n, s) for n, s, v in starts.values_list("ledger", "scope", "value")}
-    shown = runs.defer("input", "result").in_bulk(list(started))
+    places: dict[str, list[tuple[int, str]]] = {}  # One in its parent, and one in each restart.
+    for ledger, scope, value in starts.values_list("ledger", "scope", "value"):
+        places.setdefault(json.loads(value), []).append((ledger, scope))
+    shown = runs.defer("input", "result").in_bulk(list(places))
     children: dict[tuple[int, str], list[Run]] = {}
     for child in shown.values():
-        ledger, scope = started[str(child.pk)]
-        for path in paths.items_around(scope):
-            children.setdefault((ledger, path), []).append(child)
-    return children, len(shown) < len(started)
+        for ledger, scope in places[str(child.pk)]:
+            for path in paths.items_around(scope):
+                children.setdefault((ledger, path), []).append(child)
+    return children, len(shown) < len(places)
 
 
 def _writes_below(

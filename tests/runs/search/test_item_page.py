@@ -3,8 +3,6 @@
 from contextlib import suppress
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from approvals.models import Approval
 from ledger.common import clock
@@ -16,6 +14,7 @@ from runs.search.records import LedgerFilter
 from runsconsole import FailClosed, Rejected, workflow
 from runsconsole.client import decide
 from tests.runs.inbox.reading import words
+from tests.support.statements import capturing_queries
 
 pytestmark = pytest.mark.both_databases
 
@@ -137,6 +136,19 @@ def test_the_writes_of_every_turn_of_a_child_count(desk, engine, books):
     )
 
 
+def test_a_child_is_linked_under_its_parent_and_under_the_restart_of_that(desk, engine):
+    ship = workflow("ship")(lambda run: None)
+
+    def flow(run):
+        run.each("Orders", ["O-1"], lambda order, _: order.child("Ship", ship))
+        run.wait_for("go")
+
+    engine.recover(engine.play(flow), "restart")
+
+    cards = desk.operator.get("/item/", {"key": "O-1"}).context["cards"]
+    assert [card.children for card in cards] == [[Run.objects.get(workflow="ship")]] * 2
+
+
 def test_a_child_of_many_turns_costs_no_more_queries_than_one_of_few(desk, engine):
     @workflow("counts down")
     def counts_down(run, left: int):
@@ -149,7 +161,7 @@ def test_a_child_of_many_turns_costs_no_more_queries_than_one_of_few(desk, engin
     engine.play(lambda run: run.each("Orders", ["2", "9"], order))
 
     def queries(key):
-        with CaptureQueriesContext(connection) as captured:
+        with capturing_queries() as captured:
             assert history.of_item(key, Run.objects.all()).children
         return len(captured)
 
