@@ -23,7 +23,7 @@ def undone(items: Iterable[tuple[Run, Item]]) -> dict[Place, set[bool]]:
     done = {(i.ledger_id, i.path): run for run, i in items if i.state == Item.State.COMPLETED}
     nesting = _having_batches(list(done))
     parents = [place for place, run in done.items() if run.family]
-    started = _children(parents, [place for place in nesting if done[place].family])
+    started = children_started(*_at(parents), *_inside([p for p in nesting if done[p].family]))
     below = _runs_below(list(started))
     made = Effect.objects.current().writes().possible().order_by()
     facts: list[tuple[Place, bool]] = []
@@ -39,6 +39,16 @@ def undone(items: Iterable[tuple[Run, Item]]) -> dict[Place, set[bool]]:
         for path in paths.items_around(scope):
             found[ledger, path].add(is_undone)
     return {place: found[place] for place in found.keys() & done.keys()}
+
+
+def children_started(*where: Q) -> dict[UUID, set[Place]]:
+    """A child has a place in its parent, and one in each restart of that."""
+    starts = Checkpoint.objects.current().children().values_list("ledger", "scope", "value")
+    found: defaultdict[UUID, set[Place]] = defaultdict(set)
+    for which in where:
+        for ledger, scope, child in starts.filter(which):
+            found[UUID(json.loads(child))].add((ledger, scope))
+    return found
 
 
 def _has_undone(places: list[Place]) -> bool:
@@ -58,16 +68,6 @@ def _inside(places: list[Place]) -> Iterator[Q]:
 def _having_batches(places: list[Place]) -> list[Place]:
     batches = Batch.objects.values_list("ledger", "scope")
     return sorted({row for at in _at(places) for row in batches.filter(at)}.intersection(places))
-
-
-def _children(places: list[Place], nesting: list[Place]) -> dict[UUID, set[Place]]:
-    """A child has a place in its parent, and one in each restart of that."""
-    starts = Checkpoint.objects.current().children().values_list("ledger", "scope", "value")
-    found: defaultdict[UUID, set[Place]] = defaultdict(set)
-    for which in (*_at(places), *_inside(nesting)):
-        for ledger, scope, child in starts.filter(which):
-            found[UUID(json.loads(child))].add((ledger, scope))
-    return found
 
 
 def _runs_below(children: list[UUID]) -> dict[int, UUID]:

@@ -1,6 +1,5 @@
 """All that became of one item's key, or of one `once` name, in the runs that a person may see."""
 
-import json
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,10 +7,10 @@ from django.db.models import Count, Q, QuerySet
 
 from ledger import paths
 from ledger.common.chunks import chunks
-from ledger.models import Adoption, Checkpoint, Effect, Item, OnceName
+from ledger.models import Adoption, Effect, Item, OnceName
 from runs.lifecycle import family, once_names, turns
 from runs.models import ReconciliationEntry, Run
-from runs.search import findings, holders, verdicts
+from runs.search import delegated, findings, holders, verdicts
 from runs.search.findings import Finding
 from runs.search.run_text import within
 
@@ -102,14 +101,11 @@ def _children(
     found: list[Finding], runs: QuerySet[Run]
 ) -> tuple[dict[tuple[int, str], list[Run]], bool]:
     """Also whether the role hides any."""
-    starts = Checkpoint.objects.current().children().filter(_inside(found))
-    places: dict[str, list[tuple[int, str]]] = {}  # One in its parent, and one in each restart.
-    for ledger, scope, value in starts.values_list("ledger", "scope", "value"):
-        places.setdefault(json.loads(value), []).append((ledger, scope))
+    places = delegated.children_started(_inside(found))
     shown = runs.defer("input", "result").in_bulk(list(places))
     children: dict[tuple[int, str], list[Run]] = {}
     for child in shown.values():
-        for ledger, scope in places[str(child.pk)]:
+        for ledger, scope in places[child.pk]:
             for path in paths.items_around(scope):
                 children.setdefault((ledger, path), []).append(child)
     return children, len(shown) < len(places)
